@@ -7,14 +7,25 @@ from typing import Any, ParamSpec, TypeVar
 P = ParamSpec("P")
 R = TypeVar("R")
 
+# The types of arguments that a loop only reads, and of those that it writes.
+ANY_MATRIX = "Array(float64, 2, 'A', True)"
+ANY_VECTOR = "Array(float64, 1, 'A', True)"
+MATRIX = "Array(float64, 2, 'C', True)"
+VECTOR = "Array(float64, 1, 'C', True)"
+MATRIX_OUT, VECTOR_OUT = "float64[:, ::1]", "float64[::1]"
+
+# Each compiled loop's source, the functions it calls, and its options.
+_LOOPS: dict[Any, tuple[Any, Iterable[Any], dict[str, Any]]] = {}
+
 
 def compiled(
-    calls: Iterable[Callable[..., Any]] = (), **numba_options: Any
+    *types: str, calls: Iterable[Callable[..., Any]] = (), **numba_options: Any
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Decorate a loop so that Numba is imported, and its disk cache read, on first use.
 
-    `calls` lists the plain Python functions that the loop calls. Compiled code
-    does not see Ctrl-C, so a loop should do a bounded amount of work and return.
+    With the `types` of its arguments the loop is compiled once, and otherwise once for
+    each kind of array that it meets. `calls` lists the functions that it calls.
+    Compiled code does not see Ctrl-C, so a loop should do a bounded amount of work.
     """
 
     def decorate(loop: Callable[P, R]) -> Callable[P, R]:
@@ -24,12 +35,14 @@ def compiled(
 
             for function in calls:
                 _allow_in_compiled_code(function)
-            return numba.njit(cache=True, nogil=True, **numba_options)(loop)
+            signature = [f"({', '.join(types)},)"] if types else []
+            return numba.njit(*signature, cache=True, nogil=True, **numba_options)(loop)
 
         @wraps(loop)
         def run(*args: P.args, **kwargs: P.kwargs) -> R:
             return machine_code()(*args, **kwargs)
 
+        _LOOPS[run] = loop, calls, numba_options
         return run
 
     return decorate
@@ -37,6 +50,9 @@ def compiled(
 
 @cache
 def _allow_in_compiled_code(function: Callable[..., Any]) -> None:
-    from numba.extending import register_jitable
+    from numba.extending import overload
 
-    register_jitable(function)
+    source, calls, options = _LOOPS.get(function, (function, (), {}))
+    for inner in calls:
+        _allow_in_compiled_code(inner)
+    overload(function, jit_options=options, strict=False)(lambda *_: source)

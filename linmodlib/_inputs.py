@@ -1,6 +1,7 @@
 """Turn what users pass into float64 arrays, or say exactly what is wrong with it."""
 
 from collections.abc import Sequence
+from math import isfinite
 from numbers import Integral, Real
 from typing import Any
 
@@ -23,10 +24,10 @@ def check_number(
     strict: bool = False,
 ) -> float:
     """Return a finite parameter within the bounds; `strict` excludes the minimum."""
-    if isinstance(value, Real) and not isinstance(value, bool):
+    if isinstance(value, (float, Real)) and not isinstance(value, bool):
         number = float(value)
         above = number > minimum if strict else number >= minimum
-        if above and number <= maximum and np.isfinite(number):
+        if above and number <= maximum and isfinite(number):
             return number
     lower = f"greater than {minimum:g}" if strict else f"at least {minimum:g}"
     upper = f" and at most {maximum:g}" if np.isfinite(maximum) else ""
@@ -35,7 +36,11 @@ def check_number(
 
 def check_count(name: str, value: Any, *, minimum: int = 1) -> int:
     """Return a whole-number parameter that is at least `minimum`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or value < minimum:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, (int, Integral))
+        or value < minimum
+    ):
         raise ValueError(
             f"{name} must be a whole number, at least {minimum}; got {value!r}."
         )
@@ -59,7 +64,7 @@ def as_matrix(X: Any, name: str = "X", *, check_finite: bool = True) -> Array:
     A caller that passes `check_finite=False` finds NaN and infinity in its own pass
     over the data, and then calls :func:`require_finite` to report them.
     """
-    if issparse(X):
+    if not isinstance(X, np.ndarray) and issparse(X):
         raise TypeError(
             f"{name} is sparse, and linmodlib needs dense data: pass {name}.toarray()."
         )
@@ -97,7 +102,7 @@ def require_finite(
     """Raise an error that names the first NaN or infinity, if there is one."""
     flat = values.ravel(order="K")
     # One BLAS pass is finite only if every entry is, and needs no temporary array.
-    if np.isfinite(np.vdot(flat, flat)):
+    if isfinite(np.vdot(flat, flat)):
         return
     bad = ~np.isfinite(values)
     if bad.any():
@@ -114,7 +119,7 @@ def require_finite(
 
 
 def _to_floats(data: Any, name: str, names: Sequence[Any] | None) -> Array:
-    if np.ma.isMaskedArray(data):
+    if type(data) is not np.ndarray and np.ma.isMaskedArray(data):
         data = np.ma.filled(data.astype(np.float64), np.nan)
     cells = np.asarray(data)
     if cells.dtype.kind in _NUMERIC_KINDS:

@@ -9,7 +9,7 @@ import numpy as np
 
 from linmodlib._cholesky import cholesky_in_place
 from linmodlib._progress import progress
-from linmodlib._threads import share_out
+from linmodlib._threads import in_parallel
 from linmodlib._types import Array, Indices
 from linmodlib.kernels import Columns
 
@@ -147,7 +147,7 @@ class KernelMatrix:
             if rows != columns:
                 K[columns, rows] = values.T if self.proven else self.against(X)(Z)
 
-        share_out(fill, self._tiles(), "kernel matrix", threaded=self.threaded)
+        in_parallel(fill, self._tiles(), "kernel matrix", threaded=self.threaded)
         return K
 
 
@@ -175,7 +175,7 @@ def expansion(
 
     height = min(_TILE_ENTRIES // len(Z[blocks[0]]), 2048)
     threaded = threaded and len(X) * len(Z) > 2 * _TILE_ENTRIES
-    share_out(add_up, _slices(len(X), height), "kernel", threaded=threaded)
+    in_parallel(add_up, _slices(len(X), height), "kernel", threaded=threaded)
     return total
 
 

@@ -73,7 +73,8 @@ def multiply(matrix: Array, vector: Pair, start: Pair | None = None) -> Pair:
         loop, matrix = add_scaled_rows, matrix.T
     else:
         loop = add_row_products
-    loop(_read_only(matrix), _read_only(vector[0]), _read_only(vector[1]), high, low)
+    v, v_low = map(np.ascontiguousarray, vector)
+    loop(np.ascontiguousarray(matrix), 0, v, v_low, high, low)
     return high, low
 
 
@@ -102,13 +103,6 @@ def residuals(X: Array, y: Array, theta: Pair) -> Pair:
     start = y.copy(), np.zeros(len(y))
     less_b = multiply(np.ones((len(y), 1)), (high[-1:], low[-1:]), start)
     return multiply(X, (high[:-1], low[:-1]), less_b)
-
-
-def _read_only(values: Array) -> Array:
-    """Give every array one type, so that the loops are compiled only once."""
-    view = np.ascontiguousarray(values, np.float64).view()
-    view.flags.writeable = False
-    return view
 
 
 def _halves(a: Any) -> Pair:

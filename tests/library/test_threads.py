@@ -9,7 +9,7 @@ import scipy.linalg  # noqa: F401  (loads both BLAS libraries)
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from linmodlib import KernelSVR
-from linmodlib._threads import share_out, threads_for
+from linmodlib._threads import in_parallel, threads_for
 from linmodlib.kernels import RBF
 
 
@@ -56,14 +56,14 @@ def test_tasks_run_side_by_side_with_one_blas_thread_each():
         seen.append((counts(), np.geterr()["over"]))
 
     with np.errstate(over="raise"):
-        share_out(work, range(2), "tasks", threaded=True)
+        in_parallel(work, range(2), "tasks", threaded=True)
     assert seen == [({1}, "raise")] * 2 and counts() == before
 
 
 def test_a_limit_of_one_thread_starts_no_other():
     used = set()
     with threadpool_limits(1, user_api="blas"):
-        share_out(lambda _: used.add(get_ident()), range(9), "tasks", threaded=True)
+        in_parallel(lambda _: used.add(get_ident()), range(9), "tasks", threaded=True)
     assert used == {get_ident()}
 
 
@@ -77,7 +77,7 @@ def test_an_interrupt_drops_the_waiting_tasks():
         done.append(task)
 
     with pytest.raises(KeyboardInterrupt):
-        share_out(work, range(1000), "tasks", threaded=True)
+        in_parallel(work, range(1000), "tasks", threaded=True)
     assert len(done) < 999 and counts() == before
 
 

@@ -5,6 +5,7 @@ condition number. QR on the data grows with its first power, and reveals the ran
 Both judge each column against its own size, so the choice of units does not matter.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +16,13 @@ from linmodlib._progress import progress
 from linmodlib._threads import threads_for
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.doubled import EPS, row_blocks
+from linmodlib.solvers.least_squares.moments import moments
 from linmodlib.solvers.least_squares.problem import Problem
 
 # Cholesky is trusted if each step of refinement gains at least three digits.
 SAFE_CONTRACTION = 1e-3
 SMALLEST_SQUARE = 1e-280
+_FEW_ENTRIES = 256
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Factor:
     whiten: Array  # (d, rank)
     colour: Array  # (d, rank)
     mean: Array
+    y_mean: float
+    baseline: float  # the objective of the best model with w = 0
     size: Array  # the root mean square of each column, not centred
     fitted: Array  # colour @ fitted is the solution before refinement
     contraction: float  # the share of the error that a step of refinement may leave
@@ -42,34 +47,37 @@ class Factor:
 
 def cholesky_factor(problem: Problem) -> Factor | None:
     """Factorise the Gram matrix, or return None if it is too badly conditioned."""
-    X, (n, d) = problem.X, problem.X.shape
+    X, (n, d), found = problem.X, problem.X.shape, moments(problem)
+    gram, squares, mean = found.covariance[:d, :d], found.squares[:d], found.mean
+    mean, y_mean = mean[:d], float(mean[d])
     with np.errstate(invalid="ignore", over="ignore"):
-        gram, moment, shift, rest = _moments(problem)
-    squares = gram.diagonal().copy()
-    if not np.isfinite(squares.sum() + shift @ shift):
+        size = np.sqrt(np.abs(gram.diagonal()) + mean * mean)
+        finite = math.isfinite(size @ size)
+    if not finite:
         problem.require_finite()
         return None
-    gram -= rest[:, None] * rest
     varies = squares > SMALLEST_SQUARE
-    if not varies.all() and (X[:, ~varies] != shift[~varies]).any():
+    all_vary = varies.all()
+    if not all_vary and (X[:, ~varies] != found.anchor[:d][~varies]).any():
         return None
     # A constant column has a row of zeros, and any diagonal entry will do for it.
-    gram.flat[:: d + 1] += problem.lam + ~varies
+    gram.flat[:: d + 1] += problem.lam if all_vary else problem.lam + ~varies
     root = cholesky(gram)
     if root is None:
         return None
     inverse = invert_triangle(root)
-    mean = shift + rest
-    if not varies.all():
+    if not all_vary:
         root, inverse = root[varies], inverse[:, varies]
-    size = np.sqrt(np.abs(squares - rest**2) + mean**2)
-    variances = np.einsum("ij,ij->i", inverse, inverse)
-    contraction = rounding_level(n) * ((squares + problem.lam) @ variances)
-    contraction += EPS * (size @ np.sqrt(variances))
+    variances = np.vecdot(inverse, inverse)
+    contraction = rounding_level(n) * float((squares + problem.lam) @ variances)
+    contraction += EPS * float(size @ np.sqrt(variances))
     if not contraction < SAFE_CONTRACTION:
         return None
-    fitted = moment @ inverse
-    return Factor(root, inverse, inverse, mean, size, fitted, contraction, "cholesky")
+    target = y_mean, max(float(found.covariance[d, d]), 0.0)
+    fitted = found.covariance[d, :d] @ inverse
+    return Factor(
+        root, inverse, inverse, mean, *target, size, fitted, contraction, "cholesky"
+    )
 
 
 def qr_factor(problem: Problem) -> Factor:
@@ -91,8 +99,9 @@ def qr_factor(problem: Problem) -> Factor:
     whiten[basis.columns] = basis.inverse
     colour = basis.shortest(basis.inverse) if len(basis.columns) < d else whiten
     fitted = fitted @ basis.Q
+    target = float(problem.target[1]), problem.baseline
     return Factor(
-        basis.root, whiten, colour, mean, size, fitted, basis.contraction, "qr"
+        basis.root, whiten, colour, mean, *target, size, fitted, basis.contraction, "qr"
     )
 
 
@@ -154,6 +163,8 @@ def rounding_level(n: int) -> float:
 
 def column_norms(A: Array) -> Array:
     """Return the length of each column, even where its squares would underflow."""
+    if A.size <= _FEW_ENTRIES:
+        return np.hypot.reduce(A, axis=0, initial=0.0)
     norms = np.sqrt(np.einsum("ij,ij->j", A, A))
     extreme = ~((norms > 1e-140) & (norms < 1e140))
     if extreme.any():
@@ -179,27 +190,6 @@ def triangle(A: Array) -> Array:
     """Return the R of A = Q R. A is overwritten."""
     k = min(A.shape)
     return np.triu(lapack.dgeqrt(min(k, 32), A, overwrite_a=True)[0][:k])
-
-
-def _moments(problem: Problem) -> tuple[Array, Array, Array, Array]:
-    """Return the means of z z.T and z y, the shift in z = x - shift, and mean(z)."""
-    shift, y, d = problem.shift, problem.target[0], problem.X.shape[1]
-    shares, shifted = problem.shares, shift.any()
-
-    def of_block(rows: slice, X: Array) -> tuple[Array, Array]:
-        block = X - shift if shifted else X
-        weighted = block
-        if problem.weights is not None:
-            weighted = block * np.sqrt(problem.weights[rows, None])
-        squares, share = np.dot(weighted.T, weighted), shares[rows]
-        return squares, np.array([np.dot(share * y[rows], block), np.dot(share, block)])
-
-    gram, means = np.zeros((d, d)), np.zeros((2, d))
-    for squares, sums in problem.map_blocks(of_block, "Gram matrix"):
-        gram += squares
-        means += sums
-    gram /= problem.total
-    return gram, means[0], shift, means[1] * problem.fit_intercept
 
 
 def _compress(problem: Problem) -> tuple[Array, Array, Array]:

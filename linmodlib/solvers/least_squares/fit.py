@@ -6,11 +6,13 @@ Factorise the normal equations by Cholesky where that is safe, and by QR where i
 not; then refine the solution. Where it is not unique, take the shortest w.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg.blas import idamax
 
 from linmodlib._types import Array
 from linmodlib.certificate import Certificate, certify
@@ -72,19 +74,21 @@ def least_squares(
     >>> fit.w, fit.b, fit.method
     (array([2.]), 1.0, 'cholesky')
     """
+    y = np.asarray(y, dtype=np.float64)
     # Powers of two change no digit, and keep the squares within range.
-    unit = float(power_of_two_above(np.abs(y).max()))
+    unit = 2.0 ** math.frexp(y[idamax(y)])[1]
+    y, unit = (y, 1.0) if 1e-9 < unit < 1e9 else (y / unit, unit)
     if weights is not None:
-        weights = weights / power_of_two_above(weights.max())
-    if not X.flags.forc:
-        X = X.copy(order="K")  # once, not at each step of refinement
-    problem = Problem(X, y / unit, weights, lam, fit_intercept, column_names)
+        weights = np.divide(weights, power_of_two_above(weights.max()), dtype=float)
+    if not (X.flags.forc and X.flags.aligned and X.dtype == np.float64):
+        X = X.astype(np.float64)
+    problem = Problem(X, y, weights, lam, fit_intercept, column_names)
     with problem.threads():
         found = _solve(problem)
     certificate = certify(
         objective=(found.minimum + found.rounding**2) * unit * unit,
         gap=(found.last_step + found.rounding) ** 2 * unit * unit,
-        baseline=problem.baseline * unit * unit,
+        baseline=found.baseline * unit * unit,
         n_iter=found.n_steps,
     )
     theta = found.theta * unit

@@ -66,7 +66,7 @@ def mean_errors(problem: Problem, svd: Spectrum, lams: Array) -> Array:
         r /= room
         return np.einsum("il,il->l", r, r)
 
-    blocks = list(row_blocks(n, len(z) + len(lams)))
+    blocks = list(row_blocks(n, (len(z) + len(lams)) // 3))
     return sum(in_parallel(of_block, blocks, "Leave-one-out"), errors)
 
 

@@ -1,5 +1,6 @@
 """The data of a least-squares or ridge problem, and what its solvers derive from it."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -13,12 +14,13 @@ from linmodlib._inputs import as_matrix, as_vector, check_number, require_finite
 from linmodlib._threads import in_parallel, threads_for
 from linmodlib._types import Array
 from linmodlib.solvers.centring import centre
-from linmodlib.solvers.doubled import Pair, add, multiply, row_blocks, times
+from linmodlib.solvers.doubled import Pair, multiply, two_product
 
 R = TypeVar("R")
 
 _BLOCK_ENTRIES = 2**18  # enough work to hand to a thread
 _SLIM = 256  # up to this many columns, BLAS shares out a product of blocks poorly
+_UNWEIGHTED = np.empty(0)
 
 
 def positive_rows(X: Array, y: Any, weights: Any) -> tuple[Array, Array, Array | None]:
@@ -74,17 +76,13 @@ class Problem:
         return float(self.shares @ self.target[0] ** 2)
 
     @cached_property
-    def shift(self) -> Array:
-        """A row whose subtraction removes any offsets, or zeros if none is large."""
-        X = self.X
-        if not self.fit_intercept:
-            return np.zeros(X.shape[1])
-        if X.size > 2**15 and self.weights is None:
-            # Subtracting takes time, and a sample shows whether it is worth it.
-            sample = X[:: 1 + len(X) // 32]
-            if (np.abs(sample[0]) <= 4 * np.ptp(sample, axis=0)).all():
-                return np.zeros(X.shape[1])
-        return X[self.shares.argmax()]
+    def heaviest(self) -> int:
+        """The row of greatest weight, which cannot lie far from the mean."""
+        return 0 if self.weights is None else int(self.weights.argmax())
+
+    def weights_of(self, rows: slice) -> Array:
+        """Return some rows' weights, or an empty array if every weight is 1."""
+        return _UNWEIGHTED if self.weights is None else self.weights[rows]
 
     def threads(self) -> AbstractContextManager[None]:
         """Return the context to solve in. If X is slim, each thread takes a block."""
@@ -92,36 +90,31 @@ class Problem:
         slim = d <= min(n, _SLIM)
         return threads_for(min(n * d, _BLOCK_ENTRIES) if slim else n * d)
 
-    def row_blocks(self) -> list[slice]:
-        """Cut the rows into blocks, in a way that does not depend on the threads."""
+    def map_blocks(self, work: Callable[[slice], R], description: str) -> list[R]:
+        """Return work(rows) for blocks of rows that do not depend on the threads."""
         n, d = self.X.shape
-        return list(row_blocks(n, d, fewest=max(_BLOCK_ENTRIES // max(d, 8), 4 * d)))
+        size = max(_BLOCK_ENTRIES // max(d, 8), 4 * d)
+        blocks = [slice(start, start + size) for start in range(0, n, size)]
+        threaded = d <= _SLIM or len(blocks) >= 8
+        return in_parallel(work, blocks, description, threaded=threaded)
 
-    def map_blocks(
-        self, work: Callable[[slice, Array], R], description: str
-    ) -> list[R]:
-        """Return work(rows, X[rows]) for each block of rows."""
-        # Blocks are contiguous, and stored by column if X is or its rows are short.
-        by_column = self.X.flags.f_contiguous or self.X.shape[1] <= 12
-        arrange = np.asfortranarray if by_column else np.asarray
-        return in_parallel(
-            lambda rows: work(rows, arrange(self.X[rows])),
-            self.row_blocks(),
-            description,
-        )
-
-    def times_penalty(self, values: Pair) -> Pair:
-        """Multiply by lam * sum(weights), in doubled precision."""
-        scaled = times(values, self.lam)
-        return add(times(scaled, self.total), (scaled[0] * self._lost_from_total, 0.0))
+    def times_penalty(self, values: Array) -> Pair:
+        """Multiply the pair in the rows of `values` by -lam * sum(weights)."""
+        exponent, factor = self._penalty
+        return multiply(np.ldexp(values, exponent).T, factor)
 
     @cached_property
-    def _lost_from_total(self) -> float:
-        if self.weights is None:
-            return 0.0
-        ones = np.ones_like(self.weights), np.zeros_like(self.weights)
-        high, low = multiply(self.weights[None], ones)
-        return float((high[0] - self.total) + low[0])
+    def _penalty(self) -> tuple[int, Pair]:
+        """-lam * sum(weights), as a power of two and a pair that is given twice."""
+        lost = 0.0
+        if self.weights is not None:
+            ones = np.ones_like(self.weights), np.zeros_like(self.weights)
+            high, low = multiply(self.weights[None], ones)
+            lost = float((high[0] - self.total) + low[0])
+        fraction, exponent = math.frexp(-self.lam)
+        high, low = two_product(fraction, self.total)
+        low += fraction * lost
+        return exponent, (np.array([high, high]), np.array([low, low]))
 
     def centred(self, values: Array) -> tuple[Array, Array]:
         """Return a centred copy and the mean; with no intercept, a copy and zero."""

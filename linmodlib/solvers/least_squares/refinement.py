@@ -6,6 +6,7 @@ depends on the accuracy of the gradient alone. The gradient and the iterate are
 therefore kept in doubled precision.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,6 @@ from linmodlib._progress import progress
 from linmodlib._types import Array
 from linmodlib.solvers.doubled import (
     EPS,
-    Pair,
     add,
     multiply,
     multiply_finely,
@@ -33,6 +33,7 @@ class Refined:
 
     theta: Array  # w, then b
     minimum: float  # of the objective
+    baseline: float  # the objective of the best model with w = 0
     last_step: float  # at least the distance from the optimum, before rounding
     rounding: float  # the distance that rounding to float64 added
     n_steps: int
@@ -42,18 +43,18 @@ class Refined:
 
 def refine(problem: Problem, factor: Factor) -> Refined:
     """Take Newton steps in (w, b) from the factorisation's own solution."""
-    w = factor.colour @ factor.fitted
-    start = np.append(w, problem.target[1] - factor.mean @ w)
-    theta = start, np.zeros_like(start)
+    theta = np.zeros((2, len(factor.mean) + 1))  # a pair, with a row for each part
+    theta[0, :-1] = w = factor.colour @ factor.fitted
+    theta[0, -1] = factor.y_mean - factor.mean @ w
     sensitivity = _sensitivity(problem, factor)
-    spread = problem.baseline**0.5
-    amplification = sensitivity @ np.append(factor.size, 1.0)
+    spread = factor.baseline**0.5
+    amplification = float(sensitivity[:-1] @ factor.size + sensitivity[-1])
     finely = False
     lengths: list[float] = []
     for _ in progress(range(MOST_STEPS), "Refining"):
         objective, descent = _evaluate(problem, theta, finely)
         step, length = _newton_step(problem, factor, descent)
-        theta = add(theta, (step, 0.0))
+        theta[0], theta[1] = add((theta[0], theta[1]), (step, 0.0))
         lengths.append(length)
         allowed = _allowed_distance(theta[0], sensitivity, spread)
         # The gradient's own rounding errors, which grow with the residuals.
@@ -61,14 +62,14 @@ def refine(problem: Problem, factor: Factor) -> Refined:
         if factor.contraction * length + blur <= allowed or has_stalled(lengths):
             break
         finely = finely or blur > allowed / 2
-    dropped_w, dropped_b = theta[1][:-1], theta[1][-1]
+    dropped_w, dropped_b = theta[1, :-1], theta[1, -1]
     dropped = factor.root @ dropped_w
-    rounding = np.sqrt(dropped @ dropped + (dropped_b + factor.mean @ dropped_w) ** 2)
-    minimum = max(objective - length**2, 0.0)
-    rank = len(factor.root)
+    rounding = math.sqrt(dropped @ dropped + (dropped_b + factor.mean @ dropped_w) ** 2)
+    minimum, rank = max(objective - length**2, 0.0), len(factor.root)
     return Refined(
-        theta[0], minimum, length, rounding, len(lengths), rank, factor.method
-    )
+        theta[0], minimum, factor.baseline, length, rounding, len(lengths), rank,
+        factor.method,
+    )  # fmt: skip
 
 
 def has_stalled(lengths: list[float]) -> bool:
@@ -85,39 +86,53 @@ def _newton_step(
     step = np.empty_like(descent)
     step[:-1] = factor.colour @ whitened
     step[-1] = lift - factor.mean @ step[:-1]
-    return step, float(np.sqrt(whitened @ whitened + lift**2))
+    return step, math.sqrt(whitened @ whitened + lift**2)
 
 
-def _evaluate(problem: Problem, theta: Pair, finely: bool) -> tuple[float, Array]:
+def _evaluate(problem: Problem, theta: Array, finely: bool) -> tuple[float, Array]:
     """Return the objective, and minus half its gradient in (w, b)."""
-    w = theta[0][:-1], theta[1][:-1]
-    product = multiply_finely if finely else multiply
-    from_penalty = problem.times_penalty((-w[0], -w[1]))
+    w, pull = theta[0, :-1], np.zeros(theta.shape)
+    if problem.lam:
+        pull[:, :-1] = problem.times_penalty(theta[:, :-1])
+    loss = (_add_pull_finely if finely else _add_pull)(problem, theta, pull)
+    objective = loss / problem.total + (problem.lam * w) @ w
+    return float(objective), pull[0] / problem.total
 
-    def of_block(rows: slice, X: Array) -> tuple[float, Pair]:
-        r = residuals(X, problem.y[rows], theta)
-        loss = float(problem.shares[rows] @ r[0] ** 2)
-        if problem.weights is not None:
-            r = times(r, problem.weights[rows])
-        high, low = sums = np.zeros((2, len(theta[0])))
-        sums[:, :-1] = product(X.T, r, from_penalty if rows.start == 0 else None)
-        sums[:, -1:] = product(np.ones((1, len(X))), r)
-        return loss, (high, low)
 
-    # A fine sum is rounded at its end, so it must take all the rows at once.
-    whole = slice(0, None), problem.X
-    parts = [of_block(*whole)] if finely else problem.map_blocks(of_block, "Gradient")
-    loss, descent = parts[0]
-    for more_loss, more_descent in parts[1:]:
-        loss, descent = loss + more_loss, add(descent, more_descent)
-    return float(loss + (problem.lam * w[0]) @ w[0]), descent[0] / problem.total
+def _add_pull(problem: Problem, theta: Array, pull: Array) -> float:
+    """Add ``sum weight r (x, 1)`` to the pair `pull`; return ``sum weight r^2``."""
+    from linmodlib.solvers.least_squares.block_loops import add_pull
+
+    transposed = not problem.X.flags.c_contiguous
+    stored = problem.X.T if transposed else problem.X
+
+    def of_block(rows: slice) -> tuple[float, Array]:
+        part = np.zeros_like(pull) if rows.start else pull
+        targets = problem.y[rows], problem.weights_of(rows)
+        return add_pull(stored, transposed, rows.start, *targets, theta, part), part
+
+    losses, parts = zip(*problem.map_blocks(of_block, "Gradient"), strict=True)
+    if len(parts) > 1:
+        terms = np.vstack(parts).T
+        pull[:] = multiply(terms, (np.ones(2 * len(parts)), np.zeros(2 * len(parts))))
+    return sum(losses)
+
+
+def _add_pull_finely(problem: Problem, theta: Array, pull: Array) -> float:
+    """Do the same with sums that are rounded only at their end."""
+    r = residuals(problem.X, problem.y, (theta[0], theta[1]))
+    weighted = r if problem.weights is None else times(r, problem.weights)
+    pull[:, :-1] = multiply_finely(problem.X.T, weighted, (pull[0, :-1], pull[1, :-1]))
+    pull[:, -1:] = multiply_finely(np.ones((1, len(problem.y))), weighted)
+    return float(weighted[0] @ r[0])
 
 
 def _sensitivity(problem: Problem, factor: Factor) -> Array:
     """Return how far each of (w, b) can be out, at distance 1 from the optimum."""
-    pull = factor.mean @ factor.colour
-    of_b = np.sqrt(1 + pull @ pull) * problem.fit_intercept
-    return np.append(column_norms(factor.colour.T), of_b)
+    pull, sensitivity = factor.mean @ factor.colour, np.empty(len(factor.mean) + 1)
+    sensitivity[:-1] = column_norms(factor.colour.T)
+    sensitivity[-1] = math.sqrt(1 + pull @ pull) * problem.fit_intercept
+    return sensitivity
 
 
 def _allowed_distance(theta: Array, sensitivity: Array, spread: float) -> float:

@@ -7,13 +7,11 @@ Directions that hold nothing but rounding error are left out.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import iadd
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import lapack
 
-from linmodlib._threads import in_parallel
 from linmodlib._types import Array
 from linmodlib.solvers.doubled import EPS
 from linmodlib.solvers.least_squares.factorisations import (
@@ -23,6 +21,7 @@ from linmodlib.solvers.least_squares.factorisations import (
     column_norms,
     rounding_level,
 )
+from linmodlib.solvers.least_squares.moments import moments
 from linmodlib.solvers.least_squares.problem import Problem
 
 # The eigenvalues of a Gram matrix keep ten digits down to this share of the largest.
@@ -46,14 +45,17 @@ class Spectrum:
 
 def spectrum(problem: Problem) -> Spectrum:
     """Decompose through the smaller Gram matrix if that is accurate, else by QR."""
+    n, d = problem.X.shape
+    if n > d:
+        return _by_columns(problem) or _by_qr(*problem.design())
     A, mean = problem.design()
-    return _by_gram(problem, A, mean) or _by_qr(A, mean)
+    return _by_rows(problem, A, mean) or _by_qr(A, mean)
 
 
 def spectral_factor(problem: Problem) -> Factor | None:
     """Factorise wide data whose rows repeat, if the rest is well conditioned."""
     A, mean = problem.design()
-    svd = _by_gram(problem, A, mean)
+    svd = _by_rows(problem, A, mean)
     if svd is None:
         return None
     size, V = np.hypot(column_norms(A), mean), svd.V
@@ -63,41 +65,67 @@ def spectral_factor(problem: Problem) -> Factor | None:
     contraction += EPS * np.linalg.norm(size) / s.min()
     root = np.multiply(s[:, None], V.T, out=A[: len(s)])
     V /= s
-    return Factor(root, V, V, mean, size, fitted, contraction, "svd")
+    target = float(problem.target[1]), problem.baseline
+    return Factor(root, V, V, mean, *target, size, fitted, contraction, "svd")
 
 
-def _by_gram(problem: Problem, A: Array, mean: Array) -> Spectrum | None:
+def _by_columns(problem: Problem) -> Spectrum | None:
     """Return the decomposition, or None if a direction is neither clear nor empty."""
-    wide = A.shape[1] >= A.shape[0]
-    blocks = [A.T] if wide else [A[rows] for rows in problem.row_blocks()]
+    (n, d), found = problem.X.shape, moments(problem)
+    mean, covariance = found.mean[:d], found.covariance[:d, :d]
+    split = _split(problem, covariance, mean, found.squares[:d].max())
+    if split is None:
+        return None
+    s, V, weak = split
+    U, root = np.empty((n, len(s))), np.sqrt(problem.shares)[:, None]
+    allowed = 4 * rounding_level(n) * np.sqrt(np.abs(covariance.diagonal()))
+    allowed = allowed @ np.abs(weak)
+    # The mean, had it been rounded, would not centre a column with a large offset.
+    anchor, rest, to_U = found.anchor[:d], found.rest[:d], V / s
+
+    def rotate(rows: slice) -> Array:
+        centred = problem.X[rows] - anchor
+        centred -= rest
+        centred *= root[0, 0] if problem.weights is None else root[rows]
+        np.matmul(centred, to_U, out=U[rows])
+        return column_norms(centred @ weak)
+
+    lengths = np.hypot.reduce(problem.map_blocks(rotate, "Rotating"))
+    return Spectrum(U, s, mean, lambda: V) if (lengths <= allowed).all() else None
+
+
+def _by_rows(problem: Problem, A: Array, mean: Array) -> Spectrum | None:
+    """Do the same for wide data."""
     with np.errstate(invalid="ignore", over="ignore"):
-        gram = reduce(iadd, in_parallel(lambda B: B.T @ B, blocks, "Gram matrix"))
+        split = _split(problem, A @ A.T, mean, 0.0)
+    if split is None:
+        return None
+    s, U, weak = split
+    # Centring leaves one direction empty. Any others must prove to be.
+    if weak.shape[1] > problem.fit_intercept:
+        allowed = 4 * rounding_level(len(A)) * column_norms(A)
+        if not (column_norms(weak.T @ A) <= allowed).all():
+            return None
+    return Spectrum(U, s, mean, lambda: A.T @ (U / s))
+
+
+def _split(
+    problem: Problem, gram: Array, mean: Array, largest_term: float
+) -> tuple[Array, Array, Array] | None:
+    """Return the singular values that `gram` resolves, their vectors, and the rest."""
+    with np.errstate(invalid="ignore", over="ignore"):
         noise = EPS * EPS * (mean @ mean)
-    if not np.isfinite(gram.trace() + noise):
+        finite = np.isfinite(gram.trace() + noise)
+    if not finite:
         problem.require_finite()
         return None
-    variances, short = np.linalg.eigh(gram)
-    floor = max(_RESOLVED * variances[-1], noise / _RESOLVED, SMALLEST_SQUARE)
+    variances, vectors = np.linalg.eigh(gram)
+    largest = max(variances[-1], largest_term)
+    floor = max(_RESOLVED * largest, noise / _RESOLVED, SMALLEST_SQUARE)
     k = np.count_nonzero(variances <= floor)
-    # Centring leaves one direction of wide data empty. Any others must prove to be.
-    expected = wide and problem.fit_intercept
-    if k == len(gram) or (k > expected and not _are_empty(A, short[:, :k], wide)):
+    if k == len(gram) or (k and variances[k - 1] > _RESOLVED**2 * largest):
         return None
-    variances, short = variances[k:], short[:, k:]
-    s = np.sqrt(variances)
-    if wide:
-        return Spectrum(short, s, mean, lambda: A.T @ (short / s))
-    to_U = short / s
-    in_parallel(lambda B: np.copyto(B[:, : len(s)], B @ to_U), blocks, "Rotating")
-    return Spectrum(A[:, : len(s)], s, mean, lambda: short)
-
-
-def _are_empty(A: Array, directions: Array, wide: bool) -> bool:
-    """Say whether A holds only rounding error there, for the size of each column."""
-    allowed = 4 * rounding_level(len(A)) * column_norms(A)
-    if wide:
-        return bool((column_norms(directions.T @ A) <= allowed).all())
-    return bool((column_norms(A @ directions) <= allowed @ np.abs(directions)).all())
+    return np.sqrt(variances[k:]), vectors[:, k:], vectors[:, :k]
 
 
 def _by_qr(A: Array, mean: Array) -> Spectrum:

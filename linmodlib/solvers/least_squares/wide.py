@@ -12,7 +12,7 @@ factor of the n x n matrix of inner products, and refined in doubled precision.
 import math
 
 import numpy as np
-from scipy.linalg import blas
+from scipy.linalg import blas, lapack
 
 from linmodlib._progress import progress
 from linmodlib._types import Array
@@ -40,26 +40,40 @@ from linmodlib.solvers.least_squares.refinement import MOST_STEPS, Refined, has_
 
 def solve_wide(problem: Problem) -> Refined | None:
     """Return the solution, or None if the rows are too nearly dependent."""
+    shift = _shift(problem)
     with np.errstate(invalid="ignore", over="ignore"):
-        Z = problem.X - problem.shift if problem.shift.any() else problem.X
+        Z = problem.X - shift if shift.any() else problem.X
         products = Z @ Z.T
-        finite = np.isfinite(products.trace() + problem.shift @ problem.shift)
+        finite = np.isfinite(products.trace() + shift @ shift)
     if not finite:
         problem.require_finite()
     if not finite or problem.shares @ products.diagonal() < SMALLEST_SQUARE:
         return None
-    system = _RowSystem(problem, Z)
+    system = _RowSystem(problem, Z, shift)
     return system.refine() if system.factorise(products) else None
 
 
-class _RowSystem:
-    """The equations for t and b, with Z the data less the problem's shift."""
+def _shift(problem: Problem) -> Array:
+    """Return a row whose subtraction removes any offsets, or zeros if none is large."""
+    X = problem.X
+    if not problem.fit_intercept:
+        return np.zeros(X.shape[1])
+    if X.size > 2**15 and problem.weights is None:
+        # Subtracting takes time, and a sample shows whether it is worth it.
+        sample = X[:: 1 + len(X) // 32]
+        if (np.abs(sample[0]) <= 4 * np.ptp(sample, axis=0)).all():
+            return np.zeros(X.shape[1])
+    return X[problem.heaviest]
 
-    def __init__(self, problem: Problem, Z: Array) -> None:
-        self.problem, self.Z = problem, Z
+
+class _RowSystem:
+    """The equations for t and b, with Z the data less the shift."""
+
+    def __init__(self, problem: Problem, Z: Array, shift: Array) -> None:
+        self.problem, self.Z, self.shift = problem, Z, shift
         self.root = np.sqrt(problem.shares)
         self.rest = (problem.shares @ Z) * problem.fit_intercept
-        self.mean = problem.shift + self.rest
+        self.mean = shift + self.rest
         self.offset = float(np.linalg.norm(self.mean))
 
     def factorise(self, products: Array) -> bool:
@@ -92,12 +106,14 @@ class _RowSystem:
     def _accept(self, R: Array, diagonal: Array, method: str) -> bool:
         self.R, self.method, lam = R, method, self.problem.lam
         if diagonal.sum() + EPS * self.offset**2 < 1e7 * lam:
-            # The penalty bounds the inverse well enough to save working it out.
-            variances = np.full(len(R), 1 / lam)
+            # A bound on the inverse's norm will do, and saves working the inverse out.
+            # LAPACK's estimate is seldom low by more than a factor of 3.
+            least = max(lam, lapack.dpocon(R.T, 1.0, uplo="L")[0] / 10)
+            variances = np.full(len(R), 1 / least)
         else:
-            variances = column_norms(invert_triangle(R).T) ** 2
+            least, variances = lam, column_norms(invert_triangle(R).T) ** 2
         condition = np.sqrt(diagonal @ variances)
-        self.sensitivity = np.sqrt(min(variances.sum(), 1 / lam if lam else np.inf))
+        self.sensitivity = np.sqrt(min(variances.sum(), 1 / least if least else np.inf))
         growth = condition**2 if method == "cholesky" else condition
         self.contraction = rounding_level(self.Z.shape[1]) * growth
         self.contraction += EPS * self.offset * np.sqrt(self.problem.shares @ variances)
@@ -122,11 +138,12 @@ class _RowSystem:
         w, lost = theta[:-1], dropped[:-1]
         r = problem.lam * problem.total * state[0][:-1]
         minimum = float(problem.shares @ r**2 + (problem.lam * w) @ w)
-        moved = self.Z @ lost + (problem.shift @ lost + dropped[-1])
+        moved = self.Z @ lost + (self.shift @ lost + dropped[-1])
         rounding = problem.shares @ moved**2 + (problem.lam * lost) @ lost
         rank, method = len(r) - problem.fit_intercept, f"{self.method} of the rows"
+        distances = lengths[-1], rounding**0.5
         return Refined(
-            theta, minimum, lengths[-1], rounding**0.5, len(lengths), rank, method
+            theta, minimum, problem.baseline, *distances, len(lengths), rank, method
         )
 
     def _step(self, misfit: Array, imbalance: float) -> tuple[Array, Array]:
@@ -159,5 +176,5 @@ class _RowSystem:
         w = multiply(problem.X.T, a, two_product(self.mean, -imbalance))
         theta = np.append(w[0], b[0]), np.append(w[1], b[1])
         r = residuals(problem.X, problem.y, theta)
-        misfit = add(r, problem.times_penalty((-t[0], -t[1])))
+        misfit = add(r, problem.times_penalty(np.array(t)))
         return theta, misfit[0], imbalance

@@ -1,0 +1,53 @@
+"""The means and covariances of x and y, from one pass over the rows."""
+
+from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
+
+import numpy as np
+
+from linmodlib._types import Array
+from linmodlib.solvers.least_squares.problem import Problem
+
+_FEW_COLUMNS, _MANY_ROWS = 8, 10_000
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Weighted moments of z = (x, y). With no intercept, the means count as zero."""
+
+    anchor: Array  # a row, whose subtraction removes any offset without error
+    rest: Array  # the mean of z - anchor
+    squares: Array  # the mean of (z - anchor)^2, to which rounding is relative
+    covariance: Array
+
+    @property
+    def mean(self) -> Array:
+        """The mean of z."""
+        return self.anchor + self.rest
+
+
+def moments(problem: Problem) -> Moments:
+    """Return the moments, which are not finite if X is not or its squares overflow."""
+    # Imported here, so that only fits which need Numba wait for it.
+    from linmodlib.solvers.least_squares.block_loops import fill_design, inner_products
+
+    X, y, d = problem.X, problem.y, problem.X.shape[1]
+    anchor = np.zeros(d + 1)
+    if problem.fit_intercept:
+        anchor[:d], anchor[d] = X[problem.heaviest], y[problem.heaviest]
+    few = d <= _FEW_COLUMNS and len(y) >= _MANY_ROWS
+
+    def of_block(rows: slice) -> Array:
+        order = "F" if few or X.flags.f_contiguous else "C"
+        Z = np.empty((len(y[rows]), d + 2), order=order)
+        fill_design(X[rows], y[rows], problem.weights_of(rows), anchor, Z)
+        return inner_products(Z.T) if few else np.dot(Z.T, Z)
+
+    with np.errstate(invalid="ignore", over="ignore"):
+        products = reduce(iadd, problem.map_blocks(of_block, "Gram matrix"))
+        products /= problem.total
+        covariance, rest = products[:-1, :-1], products[-1, :-1] * problem.fit_intercept
+        squares = covariance.diagonal().copy()
+        covariance -= rest[:, None] * rest
+        return Moments(anchor, rest, squares, covariance)
