@@ -14,6 +14,9 @@ MATRIX = "Array(float64, 2, 'C', True)"
 VECTOR = "Array(float64, 1, 'C', True)"
 MATRIX_OUT, VECTOR_OUT = "float64[:, ::1]", "float64[::1]"
 
+# As `fastmath`, this lets a sum be taken several terms at a time.
+ANY_ORDER = {"reassoc", "contract"}
+
 # Each compiled loop's source, the functions it calls, and its options.
 _LOOPS: dict[Any, tuple[Any, Iterable[Any], dict[str, Any]]] = {}
 

@@ -1,12 +1,13 @@
 """The lasso, the elastic net, and the lasso with lam chosen by cross-validation."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from linmodlib._inputs import as_column
-from linmodlib._progress import progress
+from linmodlib._threads import ONE_BLAS_THREAD, in_parallel
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import DEFAULT_TOL
 from linmodlib.models._base import LinearRegressor, TrainingSet
@@ -16,6 +17,7 @@ from linmodlib.solvers.lasso.problem import LassoProblem
 from linmodlib.solvers.ridge_path import check_lams
 
 _ADVICE = "Raise max_iter or lam, or drop columns that nearly repeat others."
+_THREADED_SIZES = 2**16, 2**20
 
 
 class _SparseRegressor(LinearRegressor):
@@ -83,10 +85,11 @@ class ElasticNet(_SparseRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X of shape (n, d) and y of shape (n,), and return the model."""
-        data = self._training_set(X, y, sample_weight)
+        data = self._training_set(X, y, sample_weight, check_finite=False)
         settings = self._settings()
-        settings["l1_ratio"] = self.l1_ratio
-        fit = solve(data.X, data.y, self.lam, weights=data.weights, **settings)
+        settings.update(l1_ratio=self.l1_ratio, column_names=self._columns)
+        weights = None if sample_weight is None else data.weights
+        fit = solve(data.X, data.y, self.lam, weights=weights, **settings)
         self.coef_, self.intercept_ = fit.w, fit.b
         self._keep_certificate(fit.certificate, _ADVICE)
         return self
@@ -203,25 +206,24 @@ class LassoCV(_SparseRegressor):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         """Choose lam and refit. Rows that share a label in `groups` stay together."""
-        data = self._training_set(X, y, sample_weight)
+        with ONE_BLAS_THREAD:  # once woken, BLAS's threads would hinder the fit's
+            data = self._training_set(X, y, sample_weight)
         folds = _folds(self.cv, data, groups, n_given=len(np.asarray(y)))
-        lams = self._candidates(data)
-        X, y, weights, folds = condense(
+        X, y, weights, folds, x_shift, y_shift = condense(
             data.X, data.y, data.weights, folds, bool(self.fit_intercept)
         )
-        errors, converged = zip(
-            *(
-                self._validate(X, y, weights, lams, *fold)
-                for fold in progress(folds, "Folds")
-            ),
-            strict=True,
-        )
+        lams = self._candidates(X, y, weights)
+        # Each thread holds copies of its fold, and very small folds only queue.
+        threaded = _THREADED_SIZES[0] < X.size < _THREADED_SIZES[1]
+        validate = partial(self._validate, X, y, weights, lams)
+        results = in_parallel(validate, folds, "Folds", threaded=threaded)
+        errors, converged = zip(*results, strict=True)
         shares = [weights[test].sum() for _, test in folds]
         self.lams_, self.fold_errors_ = lams, np.column_stack(errors)
         self.cv_errors_ = np.average(self.fold_errors_, axis=1, weights=shares)
         self.lam_ = float(lams[self.cv_errors_ == self.cv_errors_.min()].max())
-        fit = solve(data.X, data.y, self.lam_, weights=data.weights, **self._settings())
-        self.coef_, self.intercept_ = fit.w, fit.b
+        fit = solve(X, y, self.lam_, weights=weights, **self._settings())
+        self.coef_, self.intercept_ = fit.w, float(fit.b + y_shift - x_shift @ fit.w)
         if all(converged):
             self._keep_certificate(fit.certificate, _ADVICE)
         else:
@@ -231,10 +233,10 @@ class LassoCV(_SparseRegressor):
             )
         return self
 
-    def _candidates(self, data: TrainingSet) -> Array:
+    def _candidates(self, X: Array, y: Array, weights: Array) -> Array:
         if np.ndim(self.lams):
             return check_lams(self.lams)
-        problem = LassoProblem.of(data.X, data.y, data.weights, self.fit_intercept)
+        problem = LassoProblem.of(X, y, weights, self.fit_intercept)
         return lam_grid(problem, self.lams)
 
     def _validate(
@@ -243,10 +245,10 @@ class LassoCV(_SparseRegressor):
         y: Array,
         weights: Array,
         lams: Array,
-        train: Indices,
-        test: Indices,
+        fold: tuple[Indices, Indices],
     ) -> tuple[Array, bool]:
         """Return each lam's error on the test rows, and whether all fits converged."""
+        train, test = fold
         path = lasso_path(
             X[train], y[train], lams, weights=weights[train], **self._settings()
         )

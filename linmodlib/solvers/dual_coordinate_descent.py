@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linmodlib._compiled import compiled
+from linmodlib._compiled import ANY_ORDER, compiled
 from linmodlib._inputs import check_count
 from linmodlib._progress import progress
 from linmodlib._types import Array, Indices
@@ -91,7 +91,7 @@ def _shrink(dual: Dual, order: Indices) -> tuple[int, float]:
     return kept, steepest
 
 
-@compiled(calls=[sweep, _shuffle, _shrink], fastmath={"reassoc", "contract"})
+@compiled(calls=[sweep, _shuffle, _shrink], fastmath=ANY_ORDER)
 def descend(
     dual: Dual, anchor: float, visits: int, slope_tol: float, seed: int
 ) -> tuple[float, bool]:

@@ -2,12 +2,11 @@
 
     mean (y - w.x - b)^2 + lam (l1_ratio ||w||_1 + (1 - l1_ratio) ||w||^2)
 
-Each round solves the problem on a working set of columns, and then looks at all the
-correlations: they give the duality gap, and the columns to add. If the rounds stall,
-the active-set method finishes.
+`descent` solves for one lam, and `homotopy` follows the lasso's path through many.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -17,18 +16,17 @@ from linmodlib._progress import progress
 from linmodlib._threads import threads_for
 from linmodlib._types import Array
 from linmodlib.certificate import DEFAULT_TOL, Certificate
-from linmodlib.solvers.lasso.active_set import active_set
-from linmodlib.solvers.lasso.homotopy import homotopy
-from linmodlib.solvers.lasso.problem import LassoFit, LassoProblem, Penalty
+from linmodlib.solvers.lasso.compression import compact_problem
+from linmodlib.solvers.lasso.descent import Descent
+from linmodlib.solvers.lasso.homotopy import Stretch, homotopy
+from linmodlib.solvers.lasso.problem import LassoFit, LassoProblem
 from linmodlib.solvers.lasso.working_set import WorkingSet
 from linmodlib.solvers.least_squares.fit import least_squares
 from linmodlib.solvers.ridge_path import check_lams
 
 DEFAULT_MAX_ITER = 10_000
-_LONGEST_JUMP = 16.0  # on wide data, a lam that must fall further falls by halves
-_MOST_STOPS = 40
-_GRAM_NOISE = 1e-14
-_SMALL_SUPPORT = 200
+_SLIM = 256  # columns whose whole Gram matrix is worth having, for a path or a long X
+_LONG = 4096
 
 
 @dataclass(frozen=True)
@@ -60,20 +58,31 @@ def solve(
     start: Array | None = None,
     tol: float = DEFAULT_TOL,
     max_iter: int = DEFAULT_MAX_ITER,
+    column_names: Sequence[Any] | None = None,
 ) -> LassoFit:
     """Fit the lasso or the elastic net, and return `w`, `b` and `certificate`.
 
     The parameters are those of
     :func:`~linmodlib.solvers.coordinate_descent.coordinate_descent`, but `max_iter`
-    counts rounds and active-set steps.
+    counts rounds and active-set steps. NaN and infinity in X are refused, with the
+    column's name if names are given.
     """
     lam = check_number("lam", lam)
     l1_ratio = _check_settings(l1_ratio, tol, max_iter)
     if lam * l1_ratio == 0:
-        return _without_l1(X, y, lam, weights, fit_intercept)
-    with threads_for(np.size(X)):
-        problem = LassoProblem.of(X, y, weights, fit_intercept)
-        return _Descent(problem, l1_ratio, tol, max_iter, start).fit(lam)
+        return _without_l1(X, y, lam, weights, fit_intercept, column_names)
+    X, y = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.float64)
+    data = X, y, weights, fit_intercept, column_names
+    if X.shape[1] <= _SLIM and len(X) >= _LONG:
+        problem = compact_problem(*data)
+    else:
+        with threads_for(X.size):
+            problem = LassoProblem.of(*data)
+    with threads_for(problem.rows.size):
+        descent = Descent(WorkingSet(problem), l1_ratio, tol, max_iter)
+        if start is not None:
+            descent.start_at(start)
+        return descent.fit(lam)
 
 
 def lasso_path(
@@ -89,8 +98,8 @@ def lasso_path(
 ) -> LassoPath:
     """Fit every lam, from the largest down, each starting from the last solution.
 
-    With few columns or many rows, the lasso's solutions are read off the straight
-    pieces of its path.
+    The lasso's solutions are read off the straight pieces of its path, unless it has
+    many kinks between one lam and the next.
 
     `lams` is the values, whose order the result keeps, or how many to take from
     `lam_grid`. The other parameters are those of `solve`.
@@ -105,24 +114,34 @@ def lasso_path(
            [2.5, 0.5]])
     """
     l1_ratio = _check_settings(l1_ratio, tol, max_iter)
-    X = as_matrix(X)
-    y = as_vector(y, "y", len(X))
-    with threads_for(X.size):
-        problem = LassoProblem.of(X, y, weights, fit_intercept)
-        grid = check_lams(lams) if np.ndim(lams) else lam_grid(problem, lams, l1_ratio)
-        problem = problem.compressed()
-    ahead = np.unique(grid[grid * l1_ratio > 0])[::-1]
+    X = as_matrix(X, check_finite=False)
+    with threads_for(len(X)):
+        y = as_vector(y, "y", len(X))
+    problem = compact_problem(X, y, weights, fit_intercept)
+    grid = check_lams(lams) if np.ndim(lams) else lam_grid(problem, lams, l1_ratio)
+    negated, places = np.unique(-grid, return_inverse=True)
+    ahead = -negated
+    sparse = ahead[ahead * l1_ratio > 0]
     with threads_for(problem.rows.size):
-        descent = _Descent(problem, l1_ratio, tol, max_iter)
-        found = dict(zip(ahead.tolist(), descent.follow(ahead), strict=True))
-    for lam in set(grid.tolist()) - set(found):
-        found[lam] = _without_l1(X, y, lam, weights, fit_intercept)
-    fits = [found[lam] for lam in grid.tolist()]
+        columns, found = WorkingSet(problem, _SLIM), Stretch()
+        if l1_ratio == 1:
+            found = homotopy(columns, sparse, tol, max_iter)
+        coefs = np.vstack([*found.coefs, np.empty((0, X.shape[1]))])
+        intercepts = problem.y_mean - coefs @ problem.x_mean
+        descent, done = Descent(columns, l1_ratio, tol, max_iter), len(coefs)
+        if 0 < done < len(sparse):
+            descent.start_at(coefs[-1], sparse[done - 1])
+        fits = [
+            descent.fit(lam) for lam in progress(sparse[done:].tolist(), "Lasso path")
+        ]
+    dense = ahead[len(sparse) :].tolist()
+    fits += [_without_l1(X, y, lam, weights, fit_intercept) for lam in dense]
+    certificates = found.certificates + [fit.certificate for fit in fits]
     return LassoPath(
         grid,
-        np.array([fit.w for fit in fits]),
-        np.array([fit.b for fit in fits]),
-        [fit.certificate for fit in fits],
+        np.vstack([coefs, *(fit.w for fit in fits)])[places],
+        np.append(intercepts, [fit.b for fit in fits])[places],
+        [certificates[place] for place in places.tolist()],
     )
 
 
@@ -166,123 +185,6 @@ def lam_grid(problem: LassoProblem, count: Any, l1_ratio: float = 1.0) -> Array:
     return (problem.lam_max(l1_ratio) or 1.0) * np.logspace(0, -3, count)
 
 
-class _Descent:
-    """Carries w, its correlations and the working set from one lam to the next."""
-
-    def __init__(
-        self,
-        problem: LassoProblem,
-        l1_ratio: float,
-        tol: float,
-        max_iter: int,
-        start: Array | None = None,
-    ) -> None:
-        self.problem, self.working_set = problem, WorkingSet(problem)
-        self.l1_ratio, self.tol, self.max_iter = l1_ratio, tol, max_iter
-        self.w = np.zeros(problem.rows.shape[1])
-        self.correlations = problem.correlations_at_zero
-        self.lam = problem.lam_max(l1_ratio) if l1_ratio > 0 else np.inf
-        if start is not None:
-            self._move_to(np.where(problem.norms > 0, start, 0.0))
-            self.lam = 0.0
-
-    def fit(self, lam: float) -> LassoFit:
-        """Return the solution for a lam no larger than the last."""
-        certificate = self._descend_to(lam)
-        self.lam = min(self.lam, lam)
-        return LassoFit(self.w.copy(), self.problem.intercept(self.w), certificate)
-
-    def follow(self, lams: Array) -> list[LassoFit]:
-        """Return the solutions for decreasing values of lam."""
-        fits: list[LassoFit] = []
-        n, d = self.problem.rows.shape
-        if self.l1_ratio == 1 and (self.working_set.is_everything or n == d + 1):
-            fits = homotopy(self.problem, lams, self.tol, self.max_iter)
-        if 0 < len(fits) < len(lams):
-            self.lam = min(self.lam, lams[len(fits) - 1])
-            self._move_to(fits[-1].w.copy())
-        rest = progress(lams[len(fits) :].tolist(), "Lasso path")
-        return fits + [self.fit(lam) for lam in rest]
-
-    def _descend_to(self, lam: float) -> Certificate:
-        goal = self.problem.penalty(lam, self.l1_ratio)
-        stops = self._stops_before(lam)[: self.max_iter - 1]
-        for done, stop in enumerate(progress(stops, "Lasso")):
-            penalty = self.problem.penalty(stop, self.l1_ratio)
-            if self._lost_in_rounding(penalty):
-                return self._finish(goal, done)
-            self._round(penalty, done + 1)
-        return self._converge(goal, len(stops))
-
-    def _stops_before(self, lam: float) -> list[float]:
-        """Return values to pass through: a long jump lets in far too many columns."""
-        n, d = self.problem.rows.shape
-        if d < n or self.lam <= _LONGEST_JUMP * lam:
-            return []
-        halves = (self.lam / 2**k for k in range(1, _MOST_STOPS + 1))
-        return [stop for stop in halves if stop > 1.5 * lam]
-
-    def _converge(self, penalty: Penalty, n_iter: int) -> Certificate:
-        last_gap = np.inf
-        for step in progress(range(n_iter + 1, self.max_iter + 1), "Lasso"):
-            certificate, grew = self._round(penalty, step)
-            stalled = not grew and certificate.gap >= last_gap / 2
-            if stalled or self._is_final(certificate):
-                break
-            last_gap = certificate.gap
-        if self._is_final(certificate) or certificate.n_iter == self.max_iter:
-            return certificate
-        return self._finish(penalty, certificate.n_iter)
-
-    def _lost_in_rounding(self, penalty: Penalty) -> bool:
-        """Say whether the Gram matrix's rounding errors rival the lasso's threshold."""
-        norms = self.problem.norms[self.w != 0]
-        if penalty.ridge > 0 or len(norms) == 0:
-            return False
-        size = norms.mean() * (norms @ np.abs(self.w[self.w != 0]))
-        return bool(penalty.threshold < _GRAM_NOISE * size)
-
-    def _finish(self, penalty: Penalty, n_iter: int) -> Certificate:
-        steps = range(n_iter + 1, self.max_iter + 1)
-        small = self.problem.compressed()
-        w, certificate = active_set(small, penalty, self.w, self.tol, steps)
-        self._move_to(w)
-        return certificate
-
-    def _is_final(self, certificate: Certificate) -> bool:
-        """Hold the lasso to a relative gap: at a tiny lam any dense fit converges."""
-        if self.l1_ratio == 1:
-            return certificate.gap <= self.tol * certificate.objective
-        return certificate.converged
-
-    def _round(self, penalty: Penalty, n_iter: int) -> tuple[Certificate, bool]:
-        """Solve on the working set, and say whether it had to grow first."""
-        large = max(1.5 * len(self.problem.y), _SMALL_SUPPORT)
-        if penalty.ridge > 0 and np.count_nonzero(self.w) > large:
-            return self._round_on_dual(penalty, n_iter), False
-        grew = self.working_set.admit(self.w, self.correlations, penalty.threshold)
-        with threads_for(self.working_set.gram.size):
-            residuals = self.working_set.minimise(self.w, penalty)
-        self.correlations = self.problem.correlate(residuals)
-        certificate = self.problem.certify(
-            penalty, self.w, residuals, self.correlations, n_iter, self.tol
-        )
-        return certificate, grew
-
-    def _round_on_dual(self, penalty: Penalty, n_iter: int) -> Certificate:
-        # Imported here because it brings in scipy.optimize, which few fits need.
-        from linmodlib.solvers.lasso.elastic_net_dual import dual_newton
-
-        self.working_set = WorkingSet(self.problem)  # frees the old one's memory
-        w, certificate = dual_newton(self.problem, penalty, self.w, self.tol)
-        self._move_to(w)
-        return replace(certificate, n_iter=n_iter)
-
-    def _move_to(self, w: Array) -> None:
-        self.w = w
-        self.correlations = self.problem.correlate(self.problem.residuals(w))
-
-
 def _check_settings(l1_ratio: float, tol: float, max_iter: int) -> float:
     """Refuse bad settings, and return `l1_ratio` as a float."""
     check_number("tol", tol)
@@ -291,8 +193,15 @@ def _check_settings(l1_ratio: float, tol: float, max_iter: int) -> float:
 
 
 def _without_l1(
-    X: Array, y: Array, lam: float, weights: Array | None, fit_intercept: bool
+    X: Array,
+    y: Array,
+    lam: float,
+    weights: Array | None,
+    fit_intercept: bool,
+    column_names: Sequence[Any] | None = None,
 ) -> LassoFit:
     """Fit ridge regression, or least squares if lam is zero."""
-    fit = least_squares(X, y, lam, weights, fit_intercept=fit_intercept)
+    fit = least_squares(
+        X, y, lam, weights, fit_intercept=fit_intercept, column_names=column_names
+    )
     return LassoFit(fit.w, fit.b, fit.certificate)

@@ -5,10 +5,12 @@ their covariance. If ``R^T R`` is that covariance, and R has k rows r_i, then th
 rows ``m + sqrt(k) r_i`` and ``m - sqrt(k) r_i`` can stand in for the set.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from linmodlib._types import Array, Indices
-from linmodlib.solvers.lasso.problem import LassoProblem
+from linmodlib.solvers.lasso.compression import compact_problem
 
 Folds = list[tuple[Indices, Indices]]
 
@@ -16,38 +18,52 @@ _LEAST_SAVING = 2  # a fold's rows over those that stand in for them
 _WORTH_CONDENSING = 2**16
 
 
+class Condensed(NamedTuple):
+    """Rows that stand in for the data, less a shift in x and y."""
+
+    X: Array
+    y: Array
+    weights: Array
+    folds: Folds
+    x_shift: Array
+    y_shift: float
+
+
 def condense(
     X: Array, y: Array, weights: Array, folds: Folds, fit_intercept: bool
-) -> tuple[Array, Array, Array, Folds]:
-    """Return X, y, weights and folds that give every lam the same fold errors.
+) -> Condensed:
+    """Return X, y, weights and folds that give every w the same losses.
 
     They are those given, unless the folds are long and deal the rows out among them.
     """
     size = 2 * (X.shape[1] + 1)
     long = all(len(test) > _LEAST_SAVING * size for _, test in folds)
     if X.size < _WORTH_CONDENSING or not long or not _is_partition(folds, len(y)):
-        return X, y, weights, folds
+        return Condensed(X, y, weights, folds, np.zeros(X.shape[1]), 0.0)
     # The intercept absorbs a shift, without which a large mean would round R away.
     heaviest = weights.argmax()
     x_shift, y_shift = X[heaviest] * fit_intercept, y[heaviest] * fit_intercept
-    table = np.vstack(
-        [
-            _stand_ins(X[test] - x_shift, y[test] - y_shift, weights[test])
-            for _, test in folds
-        ]
-    )
+
+    def stand_ins(test: Indices) -> Array:
+        rows = X[test]
+        rows -= x_shift
+        return _stand_ins(rows, y[test] - y_shift, weights[test])
+
+    table = np.vstack([stand_ins(test) for _, test in folds])
     owner = np.repeat(np.arange(len(folds)), size)
     shares = np.array([weights[test].sum() / size for _, test in folds])
     folds = [
         (np.flatnonzero(owner != k), np.flatnonzero(owner == k))
         for k in range(len(folds))
     ]
-    return table[:, :-1], table[:, -1], shares[owner], folds
+    return Condensed(
+        table[:, :-1], table[:, -1], shares[owner], folds, x_shift, float(y_shift)
+    )
 
 
 def _stand_ins(X: Array, y: Array, weights: Array) -> Array:
     """Return 2 (d + 1) equally weighted rows with the mean and covariance of [X y]."""
-    small = LassoProblem.of(X, y, weights).compressed()
+    small = compact_problem(X, y, weights, fit_intercept=True)
     spread = np.column_stack([small.X, small.y]) * np.sqrt(len(small.y) / small.n)
     return np.append(small.x_mean, small.y_mean) + np.vstack([spread, -spread])
 

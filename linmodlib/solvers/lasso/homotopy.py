@@ -5,74 +5,109 @@ threshold ``t = n lam / 2``, and so are the correlations::
 
     w_S = (X_S^T X_S)^-1 (X_S^T y - t s)
 
-A straight piece ends when a coefficient reaches zero or a correlation reaches t.
+A straight piece ends when a coefficient reaches zero or a correlation reaches t. The
+path is followed on a working set, through a batch of thresholds. One matrix product
+then certifies the whole batch, or shows which columns were missing.
 """
 
-from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from linmodlib._progress import progress
+from linmodlib._threads import threads_for
 from linmodlib._types import Array
-from linmodlib.certificate import certify
-from linmodlib.solvers.lasso.problem import LassoFit, LassoProblem, Penalty
-from linmodlib.solvers.lasso.working_set import factorise, solve_factored
+from linmodlib.certificate import Certificate
+from linmodlib.solvers.lasso.kinks import follow_kinks
+from linmodlib.solvers.lasso.on_gram import factorise
+from linmodlib.solvers.lasso.problem import Penalty
+from linmodlib.solvers.lasso.working_set import WorkingSet
 
 # Where kinks come faster than this, coordinate descent is the cheaper way on.
-_FREE_KINKS, _KINKS_PER_LAM = 16, 2
+_FREE_KINKS, _KINKS_PER_LAM = 32, 16
+_LONGEST_FALL = 0.65  # the ratio of thresholds over which a working set can be guessed
+_BATCH_ENTRIES = 2**18
+_WORK_BETWEEN_INTERRUPTS = 2**32
 
 
-def straight_pieces(
-    gram: Array, at_zero: Array
-) -> Iterator[tuple[float, Array, Array]]:
-    """Yield each piece's lowest t, its w there, and the change in w as t falls by 1."""
-    w, signs, slope = np.zeros((3, len(gram)))
-    t = float(np.abs(at_zero).max())
-    while t > 0:
-        c, drift = at_zero - gram @ w, gram @ slope
-        # How far t can fall before c_j reaches t, or -t, or w_j reaches 0.
-        room = np.array([t - c, t + c, signs * w])
-        closing = np.array([1 - drift, 1 + drift, -signs * slope])
-        closing[:2] *= signs == 0
-        falls = np.divide(room, closing, out=np.full_like(room, t), where=closing > 0)
-        event, j = divmod(int(falls.argmin()), len(w))
-        fall = min(max(falls[event, j], 0.0), t)
-        t, w = t - fall, w + fall * slope
-        yield t, w, slope
-        signs[j], w[j] = (1, -1, 0)[event], 0.0
-        support, slope = signs.nonzero()[0], np.zeros(len(w))
-        factor = factorise(gram, support, 0.0)[1] if len(support) else None
-        if factor is None:
-            return
-        slope[support] = solve_factored(factor, signs[support])
+@dataclass
+class Stretch:
+    """The first solutions of a path, a batch to each entry of `coefs`."""
+
+    coefs: list[Array] = field(default_factory=list)
+    certificates: list[Certificate] = field(default_factory=list)
 
 
-def homotopy(
-    problem: LassoProblem, lams: Array, tol: float, max_iter: int
-) -> list[LassoFit]:
+def homotopy(columns: WorkingSet, lams: Array, tol: float, max_iter: int) -> Stretch:
     """Return the solutions for decreasing `lams`, as far as they are cheap and sure."""
-    thresholds, solutions, done = problem.n / 2 * lams, [], 0
-    pieces = straight_pieces(problem.gram, problem.correlations_at_zero)
-    for kinks, (t, w, slope) in enumerate(pieces, start=1):
-        here = thresholds[done : np.count_nonzero(thresholds >= t)]
-        solutions.append(w + (t - here)[:, None] * slope)
-        done += len(here)
-        budget = min(_FREE_KINKS + _KINKS_PER_LAM * done, max_iter)
-        if done == len(lams) or kinks >= budget:
+    problem, found = columns.problem, Stretch()
+    thresholds, c = problem.n / 2 * lams, problem.correlations_at_zero
+    w, t, expected = np.zeros(len(c)), float(np.abs(c).max()), c
+    longest = max(_BATCH_ENTRIES // max(problem.rows.shape), 8)
+    advanced = True
+    for _ in progress(range(4 * len(lams)), "Lasso path"):
+        batch = thresholds[len(found.certificates) :][:longest]
+        if not len(batch):
             break
-    return _certified(problem, np.vstack(solutions), thresholds, tol) if done else []
+        if not columns.is_everything:
+            batch = batch[: max(np.count_nonzero(batch >= _LONGEST_FALL * t), 1)]
+        if not (columns.admit(w, expected, batch[-1]) or advanced):
+            break
+        V = _on_working_set(columns, w, c, t, batch, max_iter)
+        if not len(V):
+            break
+        W, C, objectives, gaps = _judged(columns, V, batch[: len(V)])
+        count = int(np.logical_and.accumulate(gaps <= tol * objectives).sum())
+        found.coefs.append(W[:count])
+        found.certificates += [
+            Certificate(objective, max(gap, 0.0), 0, True)
+            for objective, gap in zip(
+                objectives[:count].tolist(), gaps.tolist(), strict=False
+            )
+        ]
+        advanced = count > 0
+        if advanced:
+            # Expect the correlations to go on changing as they have.
+            trend = C[count - 1] - c
+            w, c, t = W[count - 1], C[count - 1], min(t, batch[count - 1])
+            expected = np.maximum(np.abs(c + _LONGEST_FALL * trend), np.abs(c) * 0.7)
+        if count < len(V):
+            expected = np.maximum(np.abs(expected), np.abs(C[count:]).max(axis=0))
+    return found
 
 
-def _certified(
-    problem: LassoProblem, coefs: Array, thresholds: Array, tol: float
-) -> list[LassoFit]:
-    """Return a fit for each row of `coefs`, up to the first whose gap is too large."""
-    W, penalty = coefs.T, Penalty(thresholds[: len(coefs)], 0.0)
-    residuals = problem.y[:, None] - problem.X @ W
-    c = problem.X.T @ residuals
-    objectives, gaps = problem.objective_and_gap(penalty, W, residuals, residuals, c)
-    count = np.logical_and.accumulate(gaps <= tol * objectives).sum()
-    table = np.array([problem.y_mean - problem.x_mean @ W, objectives, gaps]).T
-    return [
-        LassoFit(w, b, certify(objective, gap, problem.baseline, 0, tol))
-        for w, (b, objective, gap) in zip(coefs[:count], table.tolist(), strict=False)
-    ]
+def _on_working_set(
+    columns: WorkingSet, w: Array, c: Array, t: float, batch: Array, max_iter: int
+) -> Array:
+    """Return the set's coefficients for the first thresholds, given w and c at t."""
+    gram, v = columns.gram(), w[columns.indices]
+    support, size = np.flatnonzero(v), min(len(v), len(columns.problem.y))
+    solutions, R = np.empty((len(batch), len(v))), np.empty((size, size))
+    if len(support):
+        if (factor := factorise(gram, support, 0.0)[1]) is None:
+            return solutions[:0]
+        R[: len(support), : len(support)] = factor
+    per_lam = _KINKS_PER_LAM + len(support) // 16
+    most = min(_FREE_KINKS + per_lam * len(batch), max_iter)
+    most = min(most, _WORK_BETWEEN_INTERRUPTS // max(len(v) * size, 1))
+    done = follow_kinks(gram, R, v, c[columns.indices], t, batch, solutions, most)
+    return solutions[:done]
+
+
+def _judged(
+    columns: WorkingSet, V: Array, thresholds: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Return w, the correlations, the objective and the gap for each row of V."""
+    problem = columns.problem
+    W = np.zeros((len(V), problem.rows.shape[1]))
+    W[:, columns.indices] = V
+    with threads_for(problem.rows.size):
+        residuals = np.broadcast_to(columns.residuals(V), (len(V), len(problem.y)))
+        C = problem.correlate(residuals)
+    # Unused columns that stay within the threshold have no part in the gap.
+    used = np.flatnonzero(np.abs(C).max(axis=0) > thresholds[-1])
+    used = slice(None) if columns.is_everything else np.union1d(used, columns.indices)
+    objectives, gaps = problem.objective_and_gap(
+        Penalty(thresholds, 0.0), W.T[used], residuals.T, residuals.T, C.T[used], used
+    )
+    return W, C, objectives, gaps

@@ -12,24 +12,23 @@ Call ``c = X^T (y - X w)`` the correlations. The optimum has ``|c_j| <= threshol
 where ``w_j = 0``, and ``c_j = threshold sign(w_j) + ridge w_j`` elsewhere.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpocon
 
+from linmodlib._inputs import require_finite
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import DEFAULT_TOL, Certificate, certify
 from linmodlib.penalties import soft_threshold
 from linmodlib.solvers.centring import centre
-from linmodlib.solvers.least_squares.factorisations import cholesky
+from linmodlib.solvers.lasso.column_loops import column_sums, gather
 
 _ROUNDING = 8 * np.finfo(np.float64).eps
-_TINY = np.finfo(np.float64).tiny
-# Above this reciprocal condition number, a Gram matrix keeps ten digits of the loss.
-_SAFE_GRAM = 1e-6
-_BLOCK_ROWS = 2048
+_TINY, _LARGEST = np.finfo(np.float64).tiny, np.finfo(np.float64).max
+_ALL = slice(None)
 _WORTH_NOT_COPYING = 2**16
 _SMALL_MEAN = 3.0  # in standard deviations; such a mean costs a Gram matrix one digit
 
@@ -95,25 +94,50 @@ class LassoProblem:
         y: Array,
         weights: Array | None = None,
         fit_intercept: bool = True,
+        column_names: Sequence[Any] | None = None,
     ) -> "LassoProblem":
-        """Centre and weight the data, in at most one copy."""
+        """Check that X is finite, and centre and weight it in at most one copy."""
         X, y = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.float64)
-        relative = np.ones(len(y)) if weights is None else weights / np.max(weights)
-        n, weighted = float(relative.sum()), relative.min() < 1
-        x_mean, y_mean = np.zeros(X.shape[1]), np.zeros(())
+        weighted = weights is not None and np.min(weights) < np.max(weights)
+        relative = (
+            weights / np.max(weights)
+            if weights is not None and weighted
+            else np.ones(len(y))
+        )
+        n, x_mean, y_mean = float(relative.sum()), np.zeros(X.shape[1]), np.zeros(())
         if fit_intercept:
             y, y_mean = centre(y, relative / n)
-            if not weighted and X.size >= _WORTH_NOT_COPYING and X.flags.forc:
-                mean = relative @ X / n
-                lazy = cls(X, y, n, mean, float(y_mean), shift=mean)
-                if (np.sqrt(n) * np.abs(mean) <= _SMALL_MEAN * lazy.norms).all():
-                    return lazy
+            large = X.size >= _WORTH_NOT_COPYING and X.flags.forc
+            if large and not weighted and (lazy := cls._uncopied(X, y, float(y_mean))):
+                return lazy
+        require_finite(X, "X", column_names)
+        if fit_intercept:
             X, x_mean = centre(X, relative / n)
         if weighted:
             root = np.sqrt(relative)
             X = np.multiply(X, root[:, None], out=X if fit_intercept else None)
             y = y * root
         return cls(X, y, n, x_mean, float(y_mean))
+
+    @classmethod
+    def _uncopied(cls, X: Array, y: Array, y_mean: float) -> "LassoProblem | None":
+        """Leave X as it is if its means are small. One pass finds what is needed."""
+        n, sums, transposed = (
+            len(y),
+            np.zeros((3, X.shape[1])),
+            not X.flags.c_contiguous,
+        )
+        column_sums(X.T if transposed else X, transposed, y, sums)
+        if not sums[1].max() < _LARGEST / len(sums[1]):
+            return None
+        mean = sums[0] / n
+        squares = sums[1] - n * mean**2
+        if not (n * mean**2 <= _SMALL_MEAN**2 * squares).all():
+            return None
+        problem = cls(X, y, float(n), mean, y_mean, shift=mean)
+        at_zero = sums[2] - y.sum() * mean
+        vars(problem).update(norms=np.sqrt(squares), correlations_at_zero=at_zero)
+        return problem
 
     @cached_property
     def X(self) -> Array:
@@ -134,10 +158,7 @@ class LassoProblem:
         """The length of each column."""
         if "gram" in vars(self):
             return np.sqrt(self.gram.diagonal())
-        squares = np.einsum("ij,ij->j", self.rows, self.rows)
-        if self.shift is not None:
-            squares = np.maximum(squares - self.n * self.shift**2, 0.0)
-        return np.sqrt(squares)
+        return np.sqrt(np.einsum("ij,ij->j", self.X, self.X))
 
     @cached_property
     def correlations_at_zero(self) -> Array:
@@ -145,25 +166,24 @@ class LassoProblem:
         return self.correlate(self.y)
 
     def correlate(self, u: Array) -> Array:
-        """Return X^T u."""
+        """Return X^T u, for a vector u or for each row of a matrix."""
         c = u @ self.rows
-        return c if self.shift is None else c - u.sum() * self.shift
+        if self.shift is not None:
+            c -= u.sum(axis=-1, keepdims=True) * self.shift
+        return c
 
     def residuals(self, w: Array) -> Array:
-        """Return y - X w."""
-        residuals = self.y - self.rows @ w
-        return residuals if self.shift is None else residuals + self.shift @ w
-
-    def columns(self, indices: Indices) -> Array:
-        """Return a copy of some columns of X, one in each row."""
-        # `take` is the quicker on rows that are contiguous, but copies any others.
-        if self.rows.flags.c_contiguous:
-            columns = self.rows.take(indices, axis=1, mode="clip").T
-        else:
-            columns = self.rows.T[indices]
+        """Return y - X w, for a vector w or for each row of a matrix."""
+        residuals = self.y - w @ self.rows.T
         if self.shift is not None:
-            columns -= self.shift[indices, None]
-        return columns
+            residuals += (w @ self.shift)[..., None]
+        return residuals
+
+    def copy_columns(self, indices: Indices, out: Array, unit: bool) -> None:
+        """Put some columns of X in the rows of `out`, at length 1 if `unit`."""
+        shifts = np.zeros(len(indices)) if self.shift is None else self.shift[indices]
+        norms = np.maximum(self.norms[indices], _TINY) if unit else np.ones(len(out))
+        gather(self.rows, indices, shifts, 1 / norms, out)
 
     @cached_property
     def baseline(self) -> float:
@@ -185,7 +205,12 @@ class LassoProblem:
         return self.y_mean - float(self.x_mean @ w)
 
     def without_rounding(
-        self, correlations: Array, penalty: Penalty, w: Array, residuals: Array
+        self,
+        correlations: Array,
+        penalty: Penalty,
+        w: Array,
+        residuals: Array,
+        used: Indices | slice = _ALL,
     ) -> Array:
         """Forgive the correlations as much error as computing them can cause.
 
@@ -193,7 +218,7 @@ class LassoProblem:
         The result is exact for columns that differ from X's in the last digits.
         """
         noise = np.multiply.outer(
-            self.norms, _ROUNDING * _dot(residuals, residuals) ** 0.5
+            self.norms[used], _ROUNDING * _dot(residuals, residuals) ** 0.5
         )
         wanted = penalty.nearest_optimal(correlations, w)
         return np.minimum(
@@ -201,13 +226,20 @@ class LassoProblem:
         )
 
     def objective_and_gap(
-        self, penalty: Penalty, w: Array, residuals: Array, u: Array, c: Array
+        self,
+        penalty: Penalty,
+        w: Array,
+        residuals: Array,
+        u: Array,
+        c: Array,
+        used: Indices | slice = _ALL,
     ) -> tuple[Any, Any]:
         """Return both on the scale of the mean loss, for a dual point u, ``c = X^T u``.
 
-        The arrays may have a column for each of several thresholds.
+        The arrays may have a column for each of several thresholds, and w and c
+        may cover only the `used` columns, if the rest have no part in the gap.
         """
-        c = self.without_rounding(c, penalty, w, residuals)
+        c = self.without_rounding(c, penalty, w, residuals, used)
         objective = _dot(residuals, residuals) + penalty.value(w)
         gap = np.minimum(objective, gap_at(u, c, w, residuals, penalty))
         return objective / self.n, gap / self.n
@@ -229,45 +261,6 @@ class LassoProblem:
         u = residuals if dual_point is None else dual_point
         objective, gap = self.objective_and_gap(penalty, w, residuals, u, correlations)
         return certify(objective, gap, self.baseline, n_iter, tol)
-
-    def compressed(self) -> "LassoProblem":
-        """Return a tall problem in d + 1 rows, with the same loss for every w.
-
-        The rows are those of a triangular R with ``R^T R = [X y]^T [X y]``.
-        """
-        n_rows, d = self.rows.shape
-        if n_rows <= 2 * (d + 1):
-            return self
-        R = self._cholesky_factor()
-        if R is None:
-            R = self._qr_factor()
-        return replace(self, rows=R[:, :-1].copy(), y=R[:, -1].copy(), shift=None)
-
-    def _qr_factor(self) -> Array:
-        """Return R by QR, a block of rows at a time so that X is not copied whole."""
-        n_rows, d = self.rows.shape
-        R: Any = np.empty((0, d + 1))
-        block = max(_BLOCK_ROWS, 2 * d)
-        for start in range(0, n_rows, block):
-            rows = slice(start, start + block)
-            more = np.column_stack([self.rows[rows], self.y[rows]])
-            if self.shift is not None:
-                more[:, :-1] -= self.shift
-            R = np.linalg.qr(np.vstack([R, more]), mode="r")
-        return R
-
-    def _cholesky_factor(self) -> Array | None:
-        """Return R from the Gram matrix, unless that would lose too many digits."""
-        c = self.correlations_at_zero
-        gram = np.block([[self.gram, c[:, None]], [c, self.y @ self.y]])
-        lengths = np.sqrt(gram.diagonal())
-        divisors = np.where(lengths > 0, lengths, 1.0)
-        gram /= np.outer(divisors, divisors)
-        np.fill_diagonal(gram, 1.0)
-        R = cholesky(gram)
-        if R is None or dpocon(R, np.abs(gram).sum(axis=0).max())[0] < _SAFE_GRAM:
-            return None
-        return R * lengths
 
 
 def gap_at(u: Array, c: Array, w: Array, residuals: Array, penalty: Penalty) -> Array:

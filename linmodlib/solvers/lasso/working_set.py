@@ -1,57 +1,59 @@
-"""Solve the lasso or the elastic net on a few columns, through their Gram matrix.
+"""The columns whose coefficients may be non-zero, copied out of the data.
 
-Coordinate descent finds the signs of the solution long before it finds the digits.
-So a few sweeps alternate with the linear solve that is exact if the signs are right.
+Sweeps can read the columns themselves, at a price of n for each. Their Gram matrix
+costs as much as many such sweeps, and is formed only when an exact solve needs it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import numpy as np
-from scipy.linalg.blas import dtrsv
 
 from linmodlib._memory import require_memory
 from linmodlib._threads import threads_for
 from linmodlib._types import Array, Indices
-from linmodlib.solvers.coordinate_descent import sweep
-from linmodlib.solvers.lasso.active_set import first_zero
+from linmodlib.solvers.lasso.on_columns import sweeps
+from linmodlib.solvers.lasso.on_gram import minimise
 from linmodlib.solvers.lasso.problem import LassoProblem, Penalty
-from linmodlib.solvers.least_squares.factorisations import cholesky
+
+R = TypeVar("R")
 
 _FEW_COLUMNS = 128  # so few that choosing among them would cost more than it saves
 _FIRST_SIZE = 64
 _NEARLY = 0.9  # a column this near the threshold may well cross it soon
-_MOST_ROUNDS = 20
 _REUSE = 32  # multiplications in a matrix product that take as long as reading an entry
-_CHEAP_TO_JOIN = 2**18  # entries; one product is quicker than one for each batch
-_SLACK = 1e-9  # in the optimality conditions, as a share of the threshold
-_DAMPING = 1e-11  # lets dependent columns be factorised
+_FIRST_ROOM = 2**21  # entries; memory comes quicker in one large piece
 
 
 class WorkingSet:
-    """The columns that may be non-zero, with their Gram matrix."""
+    """Some of a problem's columns, or all of them."""
 
-    def __init__(self, problem: LassoProblem) -> None:
+    def __init__(self, problem: LassoProblem, few: int = _FEW_COLUMNS) -> None:
         self.problem = problem
         self.indices: Indices = np.empty(0, dtype=np.intp)
-        self.blocks: list[Array] = []  # the columns as rows, in batches
-        self.gram = np.empty((0, 0))
-        if problem.rows.shape[1] <= _FEW_COLUMNS:
+        self._exact, self._draft = _Copies(problem, False), _Copies(problem, True)
+        self._gram = np.empty((0, 0))  # of the first columns
+        self.is_everything = False
+        if problem.rows.shape[1] <= few:
             self._take_all()
 
     @property
-    def is_everything(self) -> bool:
-        """Whether the set holds every column."""
-        return len(self.indices) == self.problem.rows.shape[1]
+    def price_of_solve(self) -> int:
+        """The sweeps that take as long as completing the Gram matrix, and a solve."""
+        size, known = len(self.indices), len(self._gram)
+        if 4 * known >= 3 * size:
+            return 0
+        return (size - known**2 // size) // 8 + size**2 // (12 * len(self.problem.y))
 
-    def admit(self, w: Array, correlations: Array, threshold: float) -> bool:
-        """Add the columns that most want to enter, and say whether there were any."""
+    def admit(self, w: Array, correlations: Array, threshold: float) -> int:
+        """Add the columns that most want to enter, and count all that want to."""
         if self.is_everything:
-            return False
+            return 0
         size = int(np.count_nonzero(w))
         pull = np.where(w == 0, np.abs(correlations), np.inf)
         pull[self.indices] = 0.0
-        if pull.max() <= threshold:
-            return False
+        if not (waiting := int(np.count_nonzero(pull > threshold))):
+            return 0
         new = np.flatnonzero(pull > _NEARLY * threshold)
         # As the support nears n, more of the columns that look promising are not.
         growth = size if 3 * size < len(self.problem.y) else size // 2
@@ -60,139 +62,113 @@ class WorkingSet:
             scores = (pull[new] - threshold) / self.problem.norms[new]
             new = np.sort(new[np.argpartition(scores, -most)[-most:]])
         if len(self.indices) > 2 * size + _FIRST_SIZE:
-            near = np.abs(correlations[self.indices]) > _NEARLY * threshold
-            self._keep(near | (w[self.indices] != 0))
-        self._add(new)
-        return True
+            self._prune(w, correlations, threshold)
+        self.indices = np.append(self.indices, new)
+        return waiting
 
-    def minimise(self, w: Array, penalty: Penalty) -> Array:
-        """Minimise over these columns' coefficients in place; return the residuals."""
-        gram, v = self.gram, w[self.indices]
-        at_zero = self.problem.correlations_at_zero[self.indices]
-        correlations = at_zero - gram @ v
-        for _ in range(_MOST_ROUNDS):
-            _sweep_until_signs_settle(gram, correlations, v, penalty)
-            solve_on_support(gram, correlations, v, penalty)
-            correlations = at_zero - gram @ v
-            left_out = np.abs(correlations[v == 0]).max(initial=0.0)
-            if left_out <= penalty.threshold * (1 + _SLACK):
-                break
-        # Damping leaves an error after a long step. One more solve removes it.
-        error = np.abs(penalty.nearest_optimal(correlations, v) - correlations)
-        if error.max(initial=0.0) > _SLACK * penalty.threshold:
-            solve_on_support(gram, correlations, v, penalty)
+    def _prune(self, w: Array, correlations: Array, threshold: float) -> None:
+        """Drop the columns that are unused and far from entering."""
+        near = np.abs(correlations[self.indices]) > _NEARLY * threshold
+        kept = near | (w[self.indices] != 0)
+        if kept.all():
+            return
+        known = np.flatnonzero(kept[: len(self._gram)])
+        self._gram = self._gram.take(known, axis=0).take(known, axis=1)
+        self._exact.keep(kept)
+        self._draft.keep(kept)
+        self.indices = self.indices[kept]
+
+    def sweep(
+        self,
+        w: Array,
+        residuals: Array,
+        correlations: Array,
+        penalty: Penalty,
+        control: Callable[[Iterator[float]], R],
+    ) -> tuple[R, Array]:
+        """Sweep for as long as `control` draws errors, changing w in place.
+
+        Return what it returns, and the residuals to about seven digits.
+        """
+        units, v = self._draft.of(self.indices), w[self.indices]
+        known = self.problem.norms[self.indices], correlations[self.indices]
+        moved = np.zeros(len(residuals), np.float32)
+        scale = float(np.linalg.norm(residuals)) or 1.0
+        verdict = control(sweeps(units, *known, v, moved, scale, penalty))
         w[self.indices] = v
+        return verdict, residuals + np.float64(scale) * moved
+
+    def minimise(
+        self, w: Array, correlations: Array, penalty: Penalty, rough: bool
+    ) -> None:
+        """Minimise over these columns' coefficients, exactly unless `rough`."""
+        if self.price_of_solve:
+            self._draft = _Copies(self.problem, True)
+            self._prune(w, correlations, penalty.threshold)
+        gram, v = self.gram(), w[self.indices]
+        with threads_for(gram.size):
+            minimise(
+                gram, self.problem.correlations_at_zero[self.indices], v, penalty, rough
+            )
+        w[self.indices] = v
+
+    def residuals(self, v: Array) -> Array:
+        """Return y - X w, for these columns' coefficients v, or for each row of v."""
         if self.is_everything:
-            return self.problem.residuals(w)
-        return self.problem.y - sum(v[span] @ block for span, block in self._spans())
+            return self.problem.residuals(v)
+        return self.problem.y - v @ self._exact.of(self.indices)
 
-    def _spans(self) -> Iterator[tuple[slice, Array]]:
-        """Yield each block, with its places in the set."""
-        stop = 0
-        for block in self.blocks:
-            stop += len(block)
-            yield slice(stop - len(block), stop), block
-
-    def _take_all(self) -> None:
-        self.indices = np.arange(self.problem.rows.shape[1])
-        self.blocks, self.gram = [], self.problem.gram
-
-    def _keep(self, kept: np.ndarray) -> None:
-        self.blocks = [block[kept[span]] for span, block in self._spans()]
-        self.indices, self.gram = self.indices[kept], self.gram[kept][:, kept]
-
-    def _add(self, new: Indices) -> None:
+    def gram(self) -> Array:
+        """Return the Gram matrix. Forming it may enlarge the set to every column."""
         n, d = self.problem.rows.shape
-        size = len(self.indices) + len(new)
+        old, size = len(self._gram), len(self.indices)
+        if old == size:
+            return self._gram
         # Past most of a tall X, copies of its columns would only cost memory.
         take_all = size == d or (4 * size > 3 * d and n >= d)
         needed = 24 * (d if take_all else size) ** 2
         require_memory(needed, "The Gram matrix of the features in use", "Raise lam.")
         if take_all:
             self._take_all()
-            return
-        added, old = self.problem.columns(new), len(self.indices)
-        gram = np.empty((size, size))
-        gram[:old, :old] = self.gram
-        self.blocks.append(added)
+            return self._gram
+        gram, columns = np.empty((size, size)), self._exact.of(self.indices)
+        known, added = columns[:old], columns[old:]
+        gram[:old, :old] = self._gram
         with threads_for(added.size * size // _REUSE):
-            for span, block in self._spans():
-                gram[old:, span] = added @ block.T
-        if len(self.blocks) > 2 and n * size < _CHEAP_TO_JOIN:
-            self.blocks = [np.vstack(self.blocks)]
+            gram[old:, old:], gram[old:, :old] = added @ added.T, added @ known.T
         gram[:old, old:] = gram[old:, :old].T
-        self.gram, self.indices = gram, np.append(self.indices, new)
+        self._gram = gram
+        return gram
+
+    def _take_all(self) -> None:
+        self.indices, self.is_everything = np.arange(self.problem.rows.shape[1]), True
+        self._exact = _Copies(self.problem, False)
+        self._gram = self.problem.gram
 
 
-def _sweep_until_signs_settle(
-    gram: Array, correlations: Array, w: Array, penalty: Penalty
-) -> None:
-    """Sweep until a few in a row change no sign, or they have cost about a solve."""
-    signs = b""
-    for _ in range(min(1 + len(w) // 48, 7)):
-        for _ in range(3):
-            sweep(gram, correlations, w, *penalty)
-        before, signs = signs, np.sign(w).astype(np.int8).tobytes()
-        if signs == before:
-            return
+class _Copies:
+    """The set's columns, one in each row, copied when they are first needed.
 
-
-def factorise(
-    gram: Array, support: Indices, ridge: float
-) -> tuple[Array, Array | None]:
-    """Return ``X_S^T X_S + ridge I``, and its upper Cholesky factor if it has one."""
-    hessian = gram.take(support, axis=0).take(support, axis=1)
-    diagonal = hessian.reshape(-1)[:: len(support) + 1]
-    diagonal += ridge + _DAMPING * diagonal
-    return hessian, cholesky(hessian)
-
-
-def solve_factored(factor: Array, target: Array) -> Array:
-    """Solve ``factor^T factor x = target``."""
-    return dtrsv(factor.T, dtrsv(factor.T, target, lower=1), lower=1, trans=1)
-
-
-def solve_on_support(
-    gram: Array, correlations: Array, w: Array, penalty: Penalty
-) -> None:
-    """Move w to the minimum for its signs, dropping coefficients that reach zero."""
-    support = w.nonzero()[0]
-    if len(support) == 0:
-        return
-    start = w[support]
-    signs = np.sign(start)
-    hessian, factor = factorise(gram, support, penalty.ridge)
-    if factor is None:
-        return
-    slope = correlations[support] - penalty.threshold * signs - penalty.ridge * start
-    end = start + solve_factored(factor, slope)
-    if (end * signs).min() < 0:
-        end = _walk_within_signs(start, end, signs, factor)
-        step = end - start
-        if not step @ hessian @ step <= 2 * slope @ step:  # rounding spoilt the walk
-            return
-    w[support] = end
-
-
-def _walk_within_signs(start: Array, goal: Array, signs: Array, factor: Array) -> Array:
-    """Walk towards the goal, which moves each time a coefficient is held at zero.
-
-    Holding coefficient j moves the minimum along column j of the inverse Hessian, and
-    takes a rank-one term off that inverse. So one factorisation serves throughout.
+    A `draft` is in float32, with each column scaled to length 1.
     """
-    w, free = start.copy(), np.ones(len(start))
-    terms = np.empty((len(w), len(w)))
-    for held in range(len(w)):
-        distance, j = first_zero(w, signs, goal - w)
-        if distance >= 1:
-            return goal
-        w += distance * (goal - w)
-        unit = np.zeros(len(w))
-        unit[j] = 1.0
-        column = solve_factored(factor, unit) - terms[:held, j] @ terms[:held]
-        w[j] = free[j] = 0.0
-        if column[j] <= 0:
-            break
-        terms[held] = column / np.sqrt(column[j])
-        goal = np.where(free, goal - column * (goal[j] / column[j]), 0.0)
-    return w
+
+    def __init__(self, problem: LassoProblem, draft: bool) -> None:
+        self._problem, self._draft, self._count = problem, draft, 0
+        self._room: Array = np.empty((0, len(problem.y)), "f4" if draft else "f8")
+
+    def of(self, indices: Indices) -> Array:
+        """Return these columns, of which those already held are the first."""
+        (n, d), old, size = self._problem.rows.shape, self._count, len(indices)
+        if size > len(self._room):
+            rows = min(d, max(2 * size, _FIRST_ROOM // n))
+            room = np.empty_like(self._room, shape=(rows, n))
+            room[:old], self._room = self._room[:old], room
+        if size > old:
+            self._problem.copy_columns(indices[old:], self._room[old:size], self._draft)
+        self._count = size
+        return self._room[:size]
+
+    def keep(self, kept: np.ndarray) -> None:
+        """Drop the columns that are not marked."""
+        rows = np.flatnonzero(kept[: self._count])
+        self._room[: len(rows)], self._count = self._room[rows], len(rows)

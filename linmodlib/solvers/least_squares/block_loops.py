@@ -7,6 +7,7 @@ import numpy as np
 
 from linmodlib._compiled import (
     ANY_MATRIX,
+    ANY_ORDER,
     ANY_VECTOR,
     MATRIX,
     MATRIX_OUT,
@@ -39,7 +40,7 @@ def fill_design(X: Array, y: Array, weights: Array, anchor: Array, Z: Array) -> 
                 Z[i, j] = root * (X[i, j] - anchor[j])
 
 
-@compiled(MATRIX, fastmath={"reassoc", "contract"})
+@compiled(MATRIX, fastmath=ANY_ORDER)
 def inner_products(rows: Array) -> Array:
     """Return ``rows @ rows.T``. For a few long rows this is quicker than BLAS."""
     count, length = rows.shape
