@@ -28,9 +28,11 @@ _MOST_STOPS = 40
 _GRAM_NOISE = 1e-14
 _SMALL_SUPPORT = 200
 _SWEEPING_ROUNDS = 12
-_ROUGH_SWEEPS = 6
-_ROUGH_ERROR = 0.15
-_FEWEST_TO_FINISH = 60  # sweeps
+_ROUGH_SWEEPS = 10
+_ROUGH_ERROR = 0.1  # as a share of the first sweep's
+_SETTLED = 0.05  # the most columns waiting to enter, for each in the support
+_CHEAP_SOLVE = 6  # sweeps
+_FEWEST_TO_FINISH = 60  # sweeps; any solve that costs fewer is worth its digits
 
 
 class _Outcome(Enum):
@@ -137,7 +139,7 @@ class Descent:
         waiting = columns.admit(self.w, self.correlations, penalty.threshold)
         if self._sweeping_rounds and 2 * size < n:  # they crawl as the support nears n
             self._sweeping_rounds -= 1
-            outcome = self._sweep(penalty, rough=passing or 8 * waiting > size)
+            outcome = self._sweep(penalty, rough=passing or waiting > _SETTLED * size)
         if outcome is None:
             columns.minimise(self.w, self.correlations, penalty, passing)
             self.residuals = columns.residuals(self.w[columns.indices])
@@ -148,16 +150,12 @@ class Descent:
     def _sweep(self, penalty: Penalty, rough: bool) -> _Outcome | None:
         """Sweep over the columns, or return None where a solve would be cheaper."""
         budget = self.working_set.price_of_solve
-        if budget <= (_ROUGH_SWEEPS if rough else _FEWEST_TO_FINISH):
+        if budget <= (_CHEAP_SOLVE if rough else _FEWEST_TO_FINISH):
             return None
         # The gap is about the penalty times a correlation's relative error.
         loss_ratio = self.residuals @ self.residuals / (penalty.value(self.w) or np.inf)
         goal = self.tol * penalty.threshold * (1 + loss_ratio) / 2
-        control = (
-            partial(_take_a_few, penalty.threshold)
-            if rough
-            else partial(_falls_to, goal, budget)
-        )
+        control = _take_a_few if rough else partial(_falls_to, goal, budget)
         finished, self.residuals = self.working_set.sweep(
             self.w, self.residuals, self.correlations, penalty, control
         )
@@ -190,9 +188,9 @@ class Descent:
         self.correlations = self.problem.correlate(self.residuals)
 
 
-def _take_a_few(threshold: float, errors: Iterator[float]) -> bool:
-    """Draw errors until they are well below the first, or below the threshold."""
-    enough = _ROUGH_ERROR * max(next(errors), threshold)
+def _take_a_few(errors: Iterator[float]) -> bool:
+    """Draw errors until they are well below the first."""
+    enough = _ROUGH_ERROR * next(errors)
     any(error < enough for error in islice(errors, _ROUGH_SWEEPS - 1))
     return False
 

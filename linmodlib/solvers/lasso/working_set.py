@@ -20,7 +20,7 @@ R = TypeVar("R")
 
 _FEW_COLUMNS = 128  # so few that choosing among them would cost more than it saves
 _FIRST_SIZE = 64
-_NEARLY = 0.9  # a column this near the threshold may well cross it soon
+_NEARLY = 0.95  # a column this near the threshold may well cross it soon
 _REUSE = 32  # multiplications in a matrix product that take as long as reading an entry
 _FIRST_ROOM = 2**21  # entries; memory comes quicker in one large piece
 
