@@ -11,7 +11,7 @@ import numpy as np
 from linmodlib._compiled import compiled
 from linmodlib._types import Array
 
-_WORTH_COMPILING = 50_000
+_WORTH_COMPILING = 2**14
 _TAYLOR = np.array([1 / factorial(power) for power in range(14)])
 # log(2) in two parts. The first is short, so its whole multiples are exact.
 _LOG2_HEAD, _LOG2_TAIL = 0.6931471803691238, 1.9082149292705877e-10

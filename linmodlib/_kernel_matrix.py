@@ -9,6 +9,7 @@ import numpy as np
 
 from linmodlib._cholesky import cholesky_in_place
 from linmodlib._progress import progress
+from linmodlib._submatrix import submatrix
 from linmodlib._threads import in_parallel
 from linmodlib._types import Array, Indices
 from linmodlib.kernels import Columns
@@ -42,6 +43,7 @@ class KernelMatrix:
     points: Array
     proven: bool = True
     threaded: bool = False
+    values: Array | None = None  # every entry, if they are known already
 
     @classmethod
     def stored(cls, K: Array) -> "KernelMatrix":
@@ -54,7 +56,8 @@ class KernelMatrix:
         _require_symmetric(K)
 
         def against(Z: Array) -> Columns:
-            return lambda X: K[X.astype(np.intp), Z.T.astype(np.intp)]
+            columns = Z[:, 0].astype(np.intp)
+            return lambda X: submatrix(K, X[:, 0].astype(np.intp), columns)
 
         return cls(against, np.arange(len(K), dtype=np.float64)[:, None], proven=False)
 
@@ -62,13 +65,17 @@ class KernelMatrix:
         """Return the kernel matrix of some of the points, in increasing order."""
         if len(rows) == len(self.points):
             return self
-        return replace(self, points=self.points[rows])
+        points = self.points.take(rows, axis=0)
+        return KernelMatrix(self.against, points, self.proven, self.threaded)
 
-    def to_array(self) -> Array:
-        """Return every entry, in a new array."""
+    def to_array(self, room: Array | None = None) -> Array:
+        """Return every entry: `values`, a new array, or the start of the flat `room`."""
+        if self.values is not None:
+            return self.values
         if self.proven and len(self.points) < 1.3 * _SQUARE_TILE:
             return np.ascontiguousarray(self.against(self.points)(self.points))
-        K = np.empty((len(self.points), len(self.points)))
+        n = len(self.points)
+        K = np.empty((n, n)) if room is None else room[: n * n].reshape(n, n)
         if not self.proven:
             self._check_in(K)  # overwrites K, which spares a second matrix
         return self._fill(K)
@@ -151,6 +158,33 @@ class KernelMatrix:
         return K
 
 
+class GroupedMatrix:
+    """A kernel matrix over small groups of points, to be taken two groups at a time.
+
+    Half of a pair's entries lie within a group, and those are computed only once.
+    """
+
+    def __init__(self, matrix: KernelMatrix, groups: list[Indices]) -> None:
+        self._against = matrix.against
+        self._points = [matrix.points[rows] for rows in groups]
+        self._columns = [matrix.against(Z) for Z in self._points]
+        self._within = [k(Z) for k, Z in zip(self._columns, self._points, strict=True)]
+        self._room = np.empty(sum(sorted(map(len, groups))[-2:]) ** 2)
+
+    def pair(self, first: int, second: int) -> KernelMatrix:
+        """Return the matrix of one group's points and then another's.
+
+        Its values last until the next call.
+        """
+        points = np.concatenate([self._points[first], self._points[second]])
+        n, m = len(points), len(self._points[first])
+        K = self._room[: n * n].reshape(n, n)
+        K[:m, :m], K[m:, m:] = self._within[first], self._within[second]
+        K[:m, m:] = between = self._columns[second](self._points[first])
+        K[m:, :m] = between.T
+        return KernelMatrix(self._against, points, values=K)
+
+
 def expansion(
     against: Callable[[Array], Columns],
     X: Array,
@@ -181,7 +215,14 @@ def expansion(
 
 def score_rounding(K: Array) -> float:
     """Estimate the rounding error in ``K @ coef`` for coefficients of size 1."""
-    return float(EPS * np.sort(K.diagonal())[len(K) // 2] * np.sqrt(len(K)))
+    return EPS * typical_diagonal(K) * len(K) ** 0.5
+
+
+def typical_diagonal(K: Array) -> float:
+    """Return a median of the diagonal."""
+    diagonal = K.diagonal().copy()
+    diagonal.sort()
+    return float(diagonal[len(K) // 2])
 
 
 def _slices(length: int, most: int) -> list[slice]:

@@ -332,7 +332,7 @@ def _monomials(d: int, degree: int) -> tuple[Indices, Array]:
 
 
 def _squared_norms(X: Array) -> Array:
-    return np.einsum("ij,ij->i", X, X)
+    return np.vecdot(X, X)
 
 
 def _variances(X: Array, weights: Array) -> Array:

@@ -30,7 +30,7 @@ class TrainingSet:
     def of(cls, X: Array, y: np.ndarray, weights: Array) -> "TrainingSet":
         """Drop the rows of weight zero, and normalise the other weights."""
         rows = np.arange(len(X))
-        if not weights.all():
+        if np.count_nonzero(weights) < len(X):
             rows = np.flatnonzero(weights)
             X, y, weights = X[rows], y[rows], weights[rows]
         total = float(weights.sum())
@@ -114,14 +114,16 @@ class Classifier(ClassifierMixin, Model):
         if class_weight is not None:
             totals = np.bincount(codes, weights).astype(np.float64)
             weights = weights * _class_factors(class_weight, classes, totals)[codes]
-        present = np.bincount(codes, weights) > 0
-        if present.sum() < 2:
+        if sample_weight is not None or class_weight is not None:
+            present = np.bincount(codes, weights) > 0
+            classes, codes = classes[present], (present.cumsum() - 1)[codes]
+        if len(classes) < 2:
             raise ValueError(
                 f"{type(self).__name__} needs at least 2 classes of positive weight, "
-                f"but y has {present.sum()} class: {classes[present].tolist()}."
+                f"but y has {len(classes)} class: {classes.tolist()}."
             )
-        self.classes_ = classes[present]
-        return TrainingSet.of(matrix, (present.cumsum() - 1)[codes], weights)
+        self.classes_ = classes
+        return TrainingSet.of(matrix, codes, weights)
 
     def decision_function(self, X: Any) -> Array:
         """Return scores: (n, K), or for two classes (n,), positive for the second."""

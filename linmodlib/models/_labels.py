@@ -26,6 +26,13 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
                 f"in row {fractional.argmax()}. Use a regressor, or pass the labels "
                 "as text or whole numbers."
             )
+    if labels.dtype.kind in "iub" and 0 <= labels.min() <= labels.max() < len(labels):
+        codes = labels.astype(np.intp)  # counting is far quicker than sorting
+        present = np.bincount(codes) > 0
+        classes = present.nonzero()[0].astype(labels.dtype)
+        return classes, codes if len(classes) == len(present) else (
+            present.cumsum() - 1
+        )[codes]
     classes = np.unique(labels)
     return classes, np.searchsorted(classes, labels)
 

@@ -1,5 +1,6 @@
 """A classifier with one hyperplane for each pair of classes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from linmodlib._types import Array
 from linmodlib.geometry import Hyperplane
 from linmodlib.models._one_vs_one import OneVsOneClassifier
+
+Plane = tuple[Array, float, float]  # w, b and the pair's orientation
 
 
 class LinearPairsClassifier(OneVsOneClassifier):
@@ -25,8 +28,8 @@ class LinearPairsClassifier(OneVsOneClassifier):
             )
         return Hyperplane(self.coef_, self.intercept_)
 
-    def _keep_planes(self, planes: list[tuple[Array, float, float]]) -> None:
-        """Store each pair's (w, b, orientation)."""
+    def _keep_planes(self, planes: Sequence[Plane]) -> None:
+        """Store each pair's plane."""
         # Adding zero turns -0.0 into 0.0, which prints better.
         self.coef_ = np.array([sign * w for w, _, sign in planes]) + 0.0
         self.intercept_ = np.array([sign * b for _, b, sign in planes]) + 0.0

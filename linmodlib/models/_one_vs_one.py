@@ -1,16 +1,18 @@
 """Many classes from a two-class solver: one fit for each pair, then a vote."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from linmodlib._progress import progress
+from linmodlib._threads import in_parallel
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import Certificate
 from linmodlib.models._base import Classifier, TrainingSet
+
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -31,16 +33,27 @@ class Pair:
 class OneVsOneClassifier(Classifier):
     """A classifier with one score for each pair (0, 1), (0, 2), ..., (1, 2), ..."""
 
-    def _pairs(self, data: TrainingSet) -> Iterator[Pair]:
-        """Yield each pair's problem, and note the order that settles exact ties."""
-        n_classes = len(self.classes_)
-        members = [np.flatnonzero(data.y == k) for k in range(n_classes)]
-        self._seniority = np.argsort(np.argsort([rows[0] for rows in members]))
-        for first, second in progress(list(combinations(range(n_classes), 2)), "pairs"):
-            rows = np.flatnonzero((data.y == first) | (data.y == second))
-            leader = data.y[rows[0]]
-            signs = np.where(data.y[rows] == leader, 1.0, -1.0)
-            yield Pair((first, second), rows, signs, 1.0 if leader == second else -1.0)
+    def _members(self, data: TrainingSet) -> list[Indices]:
+        return [(data.y == k).nonzero()[0] for k in range(len(self.classes_))]
+
+    def _fit_each_pair(
+        self, data: TrainingSet, fit: Callable[[Pair], R], *, threaded: bool = False
+    ) -> list[R]:
+        """Return each fit(pair), and note the order that settles exact ties."""
+        members = self._members(data)
+        self._seniority = np.array([rows[0] for rows in members]).argsort().argsort()
+
+        def fit_pair(classes: tuple[int, int]) -> R:
+            rows = np.concatenate([members[k] for k in classes])
+            rows.sort(kind="stable")
+            labels = data.y[rows]
+            signs = np.where(labels == labels[0], 1.0, -1.0)
+            return fit(
+                Pair(classes, rows, signs, 1.0 if labels[0] == classes[1] else -1.0)
+            )
+
+        pairs = list(combinations(range(len(members)), 2))
+        return in_parallel(fit_pair, pairs, "pairs", threaded=threaded)
 
     def _pair_scores(self, X: Any) -> Array:
         """Return each pair's score for each row, with shape (n, number of pairs)."""
@@ -77,6 +90,8 @@ def vote(pair_scores: Array, seniority: Indices) -> Array:
 
 def worst_of(certificates: list[Certificate]) -> Certificate:
     """Return the certificate of the worst pair, with the most steps that any took."""
+    if len(certificates) == 1:
+        return certificates[0]
     worst = max(
         certificates,
         key=lambda one: (not one.converged, one.gap / (one.objective or 1.0)),

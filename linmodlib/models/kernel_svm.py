@@ -1,27 +1,33 @@
 """Support vector machines in a kernel's feature space."""
 
+import os
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
 
 from linmodlib._inputs import check_count, check_number
-from linmodlib._kernel_matrix import KernelMatrix
+from linmodlib._kernel_matrix import GroupedMatrix, KernelMatrix
+from linmodlib._threads import ONE_BLAS_THREAD
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import DEFAULT_TOL, Certificate
 from linmodlib.losses import EpsilonInsensitive, Hinge
 from linmodlib.models._base import Regressor, TrainingSet
 from linmodlib.models._kernel import PRECISION_ADVICE, KernelModel
-from linmodlib.models._one_vs_one import OneVsOneClassifier, worst_of
+from linmodlib.models._one_vs_one import OneVsOneClassifier, Pair, worst_of
 from linmodlib.solvers.centring import centre
 from linmodlib.solvers.kernel.dual import Solution
 from linmodlib.solvers.kernel.primal import svm_on_features
 from linmodlib.solvers.kernel.svm import (
     CACHE_SIZE,
     MAX_ITER,
+    WHOLE_PROBLEM,
     rows_in_cache,
     solve_kernel_svm,
 )
 from linmodlib.solvers.svm_duality import Loss
+
+_LARGEST_THREADED_PAIR = 3000  # rows, past which a pair keeps threads busy by itself
 
 
 class _SupportVectorModel(KernelModel):
@@ -46,24 +52,28 @@ class _SupportVectorModel(KernelModel):
     def _solve(
         self,
         space: KernelMatrix | Array,
-        rows: Indices,
         y: Array,
         loss: Loss,
         weights: Array,
     ) -> tuple[Solution, Certificate]:
-        """Fit these rows of the training set, whose targets are y."""
-        problem = (y, loss, float(self.lam), weights[rows])
+        """Fit the targets y on the rows of `space`."""
+        problem = (y, loss, float(self.lam), weights)
         limits: dict[str, Any] = {"tol": self.tol, "max_iter": self.max_iter}
         if isinstance(space, KernelMatrix):
             limits["cache_size"] = self.cache_size
-            return solve_kernel_svm(space.subset(rows), *problem, **limits)
-        features = space if len(rows) == len(space) else space[rows]
-        return svm_on_features(features, *problem, **limits)
+            return solve_kernel_svm(space, *problem, **limits)
+        return svm_on_features(space, *problem, **limits)
 
     def _advice(self, certificate: Certificate) -> str:
         if certificate.n_iter >= self.max_iter:
             return "Raise max_iter or cache_size, standardise X, or raise lam."
         return PRECISION_ADVICE
+
+
+def _rows_of(space: KernelMatrix | Array, rows: Indices) -> KernelMatrix | Array:
+    if isinstance(space, KernelMatrix):
+        return space.subset(rows)
+    return space if len(rows) == len(space) else space[rows]
 
 
 class KernelSVM(_SupportVectorModel, OneVsOneClassifier):
@@ -144,31 +154,58 @@ class KernelSVM(_SupportVectorModel, OneVsOneClassifier):
         """Fit to X of shape (n, d) and labels y of shape (n,), and return the model."""
         data = self._training_set(X, y, sample_weight, self.class_weight)
         space = self._space(len(np.asarray(y)), data)
-        rows, betas, intercepts, normals, certificates = [], [], [], [], []
-        for pair in self._pairs(data):
-            fit, certificate = self._solve(
-                space, pair.rows, pair.signs, Hinge(), data.weights
-            )
-            rows.append(pair.rows[fit.beta != 0])
-            betas.append(pair.orientation * fit.beta[fit.beta != 0])
-            intercepts.append(pair.orientation * fit.b)
-            certificates.append(certificate)
-            if fit.w is not None:
-                normals.append(pair.orientation * fit.w)
+        grouped, threaded = self._plan(space, data)
 
-        support = np.unique(np.concatenate(rows))
+        def fit_pair(pair: Pair) -> tuple[Indices, Solution, Certificate]:
+            """Return the pair's support vectors, and its solution on them."""
+            rows, signs = pair.rows, pair.signs
+            if grouped is None:
+                part = _rows_of(space, rows)
+            else:
+                order = (-signs).argsort(kind="stable")
+                rows, signs = rows[order], signs[order]
+                part = grouped.pair(data.y[rows[0]], data.y[rows[-1]])
+            fit, certificate = self._solve(part, signs, Hinge(), data.weights[rows])
+            sign, kept = pair.orientation, fit.beta.nonzero()[0]
+            w = None if fit.w is None else sign * fit.w
+            fit = Solution(sign * fit.beta[kept], sign * fit.b, fit.primal, fit.dual, w)
+            return rows[kept], fit, certificate
+
+        with ONE_BLAS_THREAD if grouped else nullcontext():
+            results = self._fit_each_pair(data, fit_pair, threaded=threaded)
+        rows, fits, certificates = map(list, zip(*results, strict=True))
+        support = np.bincount(np.concatenate(rows)).nonzero()[0]
         coef = np.zeros((len(rows), len(support)))
-        for row, own, beta in zip(coef, rows, betas, strict=True):
-            row[support.searchsorted(own)] = beta
+        for row, own, fit in zip(coef, rows, fits, strict=True):
+            row[support.searchsorted(own)] = fit.beta
         self.support_, self.support_vectors_ = data.rows[support], data.X[support]
         self.n_support_ = np.bincount(data.y[support], minlength=len(self.classes_))
-        self.dual_coef_, w = coef, np.transpose(normals) if normals else None
+        self.dual_coef_, intercepts = coef, np.array([fit.b for fit in fits])
+        w = None if fits[0].w is None else np.transpose([fit.w for fit in fits])
         self.intercept_ = self._keep_expansion(
-            self.support_vectors_, self.support_, coef.T, np.array(intercepts), w
+            self.support_vectors_, self.support_, coef.T, intercepts, w
         )
         worst = worst_of(certificates)
         self._keep_certificate(worst, self._advice(worst))
         return self
+
+    def _plan(
+        self, space: KernelMatrix | Array, data: TrainingSet
+    ) -> tuple[GroupedMatrix | None, bool]:
+        """Return the values that pairs can share, and whether threads may fit them."""
+        if not isinstance(space, KernelMatrix) or len(self.classes_) == 2:
+            return None, False
+        sizes, room = np.sort(np.bincount(data.y)), rows_in_cache(self.cache_size) ** 2
+        largest = int(sizes[-2:].sum())
+        if largest > WHOLE_PROBLEM:
+            fit_together = 2 * largest**2 * (os.cpu_count() or 1) <= room
+            return (
+                None,
+                space.threaded and fit_together and largest <= _LARGEST_THREADED_PAIR,
+            )
+        # A small pair needs its whole matrix, and half of that serves other pairs too.
+        shared = space.proven and sizes @ sizes + 2 * largest**2 <= room
+        return GroupedMatrix(space, self._members(data)) if shared else None, False
 
     def _pair_scores(self, X: Any) -> Array:
         return self._scores(X)
@@ -244,8 +281,7 @@ class KernelSVR(_SupportVectorModel, Regressor):
         data = self._training_set(X, y, sample_weight)
         space = self._space(len(np.asarray(y)), data)
         centred, mean = centre(data.y, data.weights)
-        rows = np.arange(len(centred))
-        fit, certificate = self._solve(space, rows, centred, loss, data.weights)
+        fit, certificate = self._solve(space, centred, loss, data.weights)
 
         support = np.flatnonzero(fit.beta)
         self.support_, self.support_vectors_ = data.rows[support], data.X[support]

@@ -28,12 +28,13 @@ class _MarginClassifier(LinearPairsClassifier):
     ) -> Certificate:
         tol = check_number("tol", self.tol)
         max_iter = check_count("max_iter", self.max_iter)
-        origin, fits = np.zeros(data.X.shape[1]), []
-        for pair in self._pairs(data):
+        origin = np.zeros(data.X.shape[1])
+
+        def fit_pair(pair: Pair) -> tuple[Pair, Solution]:
             X = data.X if len(pair.rows) == len(data.X) else data.X[pair.rows]
             problem = Problem(X, pair.signs, data.weights[pair.rows], lam, loss, origin)
             try:
-                fits.append((pair, solve_problem(problem, tol, max_iter)))
+                return pair, solve_problem(problem, tol, max_iter)
             except NotSeparableError:
                 first, second = self.classes_[list(pair.classes)].tolist()
                 raise NotSeparableError(
@@ -41,6 +42,8 @@ class _MarginClassifier(LinearPairsClassifier):
                     "hyperplane, so there is no hard margin. Use LinearSVM, which "
                     "lets samples cross the margin at a cost."
                 ) from None
+
+        fits = self._fit_each_pair(data, fit_pair)
         self._keep_planes([(fit.w, fit.b, pair.orientation) for pair, fit in fits])
         self._keep_support(data, fits)
         with np.errstate(divide="ignore"):

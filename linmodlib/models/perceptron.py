@@ -8,7 +8,8 @@ import numpy as np
 from linmodlib._inputs import check_count
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import Certificate
-from linmodlib.models._linear_pairs import LinearPairsClassifier
+from linmodlib.models._linear_pairs import LinearPairsClassifier, Plane
+from linmodlib.models._one_vs_one import Pair
 from linmodlib.solvers.centring import centre
 from linmodlib.solvers.perceptron import (
     MAX_EPOCHS,
@@ -65,20 +66,22 @@ class Perceptron(LinearPairsClassifier):
         """
         max_iter = check_count("max_iter", self.max_iter)
         data = self._training_set(X, y, sample_weight)
-        planes, fits, mistakes = [], [], []
-        for pair in self._pairs(data):
+
+        def fit_pair(pair: Pair) -> tuple[Plane, PerceptronFit, float]:
             points = data.X if len(pair.rows) == len(data.X) else data.X[pair.rows]
             order = _visiting_order(points, pair.signs)
             Z, mean = centre(points[order])
             scale = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z))
             scale[scale == 0] = np.inf
             Z /= scale
-            fits.append(fit := _fit_pair(Z, pair.signs[order], max_iter))
+            fit = _fit_pair(Z, pair.signs[order], max_iter)
             w = fit.w / scale
             b = fit.b - mean @ w
-            planes.append((w, b, pair.orientation))
             wrong = pair.signs * (points @ w + b) <= 0
-            mistakes.append(data.weights[pair.rows] @ wrong * data.total_weight)
+            count = float(data.weights[pair.rows] @ wrong * data.total_weight)
+            return (w, b, pair.orientation), fit, count
+
+        planes, fits, mistakes = zip(*self._fit_each_pair(data, fit_pair), strict=True)
         self._keep_planes(planes)
         self.n_updates_ = sum(fit.n_updates for fit in fits)
         worst = float(f"{max(mistakes):.12g}")  # whole counts stay whole

@@ -15,7 +15,8 @@ so the best t is the slope over the curvature, cut short where it leaves the box
 
 import numpy as np
 
-from linmodlib._compiled import compiled
+from linmodlib._argmax import NOTHING, entrant, place_of
+from linmodlib._compiled import MATRIX, VECTOR, VECTOR_OUT, compiled
 from linmodlib._estimator import check_sample_weight
 from linmodlib._inputs import as_matrix, as_vector, check_count, check_number
 from linmodlib._kernel_matrix import KernelMatrix
@@ -26,8 +27,14 @@ from linmodlib.losses import Hinge
 from linmodlib.solvers.kernel.dual import Dual, Solution
 from linmodlib.solvers.svm_duality import History, baseline_objective
 
+_FLAT = 1e-100  # the least curvature, which two equal rows have
 
-@compiled(error_model="numpy")
+
+@compiled(
+    *(MATRIX, VECTOR_OUT, VECTOR_OUT, VECTOR, VECTOR, "float64", "intp"),
+    calls=[entrant, place_of],
+    error_model="numpy",
+)
 def smo_steps(
     K: Array,
     beta: Array,
@@ -42,35 +49,41 @@ def smo_steps(
     It stops early when no pair has a slope above `tol`.
     """
     n = len(beta)
-    diagonal = np.empty(n)
+    diagonal, highest = np.empty(n), -np.inf
     for k in range(n):
         diagonal[k] = K[k, k]
-    for step in range(max_steps):
-        # i has the largest residual of those that can rise.
-        i, highest = 0, -np.inf
+        highest = max(highest, residual[k]) if beta[k] < upper[k] else highest
+    i, j, t = 0, 0, 0.0
+    for step in range(max_steps + 1):
+        # Apply the last step. Then i has the largest residual of those that can rise.
+        best = NOTHING
         for k in range(n):
-            candidate = residual[k] if beta[k] < upper[k] else -np.inf
-            if candidate > highest:
-                i, highest = k, candidate
+            residual[k] -= t * (K[i, k] - K[j, k])
+            candidate = entrant(residual[k] - highest, k)
+            best = max(best, candidate if beta[k] < upper[k] else NOTHING)
+        if best == NOTHING or step == max_steps:
+            break
+        i = place_of(best)
+        highest, own = residual[i], diagonal[i]
 
         # Of those that can fall, j promises the largest gain, slope^2 / curvature.
-        j, best_gain, t = -1, 0.0, 0.0
+        best = NOTHING
         for k in range(n):
             slope = highest - residual[k]
-            slope = slope if (beta[k] > lower[k]) & (slope > tol) else 0.0
-            curvature = max(diagonal[i] + diagonal[k] - 2 * K[i, k], 1e-100)
-            if slope * slope > best_gain * curvature:
-                j, best_gain, t = k, slope * slope / curvature, slope / curvature
-        if j < 0:
-            return step
+            curvature = max(own + diagonal[k] - 2 * K[i, k], _FLAT)
+            candidate = entrant(slope * slope / curvature, k)
+            can_fall = (beta[k] > lower[k]) & (slope > tol)
+            best = max(best, candidate if can_fall else NOTHING)
+        if best == NOTHING:
+            break
+        j = place_of(best)
 
+        t = (highest - residual[j]) / max(own + diagonal[j] - 2 * K[i, j], _FLAT)
         room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
         t = min(t, room_i, room_j)
         beta[i] = upper[i] if t == room_i else beta[i] + t
         beta[j] = lower[j] if t == room_j else beta[j] - t
-        for k in range(n):
-            residual[k] -= t * (K[i, k] - K[j, k])
-    return max_steps
+    return step
 
 
 def smo(

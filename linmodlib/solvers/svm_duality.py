@@ -83,6 +83,9 @@ def dual_objective(
 
 def baseline_objective(loss: Loss, y: Array, weights: Array) -> float:
     """Return the objective of the best model that has only an intercept."""
+    if not isinstance(loss, EpsilonInsensitive):
+        p, q = np.bincount(y > 0, weights, minlength=2).tolist()
+        return 2 * min(p, q) if isinstance(loss, Hinge) else 4 * p * q / (p + q)
     zero = np.zeros(len(y))
     return float(weights @ loss.value(y, zero + best_intercept(loss, y, zero, weights)))
 
@@ -129,7 +132,7 @@ def best_intercept(
     if isinstance(loss, SquaredHinge):
         return _bottom_of_parabolas(kinks, rise, fall)
     # The slope is rise - fall. It counts as zero if rounding alone could explain it.
-    rounding = 1 + (len(kinks) + 4) * np.finfo(np.float64).eps
+    rounding = 1 + (len(kinks) + 4) * 2.0**-52
     first = np.count_nonzero(rise * rounding < fall)
     last = np.count_nonzero(rise <= fall * rounding)
     return float(kinks[first] + kinks[last]) / 2

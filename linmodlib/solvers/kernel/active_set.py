@@ -8,30 +8,34 @@ none does, the row that most violates optimality joins the set.
 
 import numpy as np
 
+from linmodlib._compiled import VECTOR, VECTOR_OUT, compiled
 from linmodlib._kernel_matrix import EPS
+from linmodlib._submatrix import submatrix
+from linmodlib._threads import threads_for
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.kernel.bordered import BorderedSystem
-from linmodlib.solvers.kernel.dual import Dual, middle
+from linmodlib.solvers.kernel.dual import Dual
 
 
 def active_set_steps(K: Array, dual: Dual, max_steps: int) -> None:
     """Improve `dual` in place, until it is optimal or the steps run out."""
     lengths = np.sqrt(np.abs(K.diagonal()))
-    free, b = dual.free(), middle(*dual.slopes())
+    free, b = dual.free(), dual.middle()
     for _ in range(max_steps):
-        rounding = 8 * EPS * lengths * np.linalg.norm(lengths * dual.beta)
-        if free.any():
-            rows = np.flatnonzero(free)
+        terms = lengths * dual.beta
+        rounding = lengths * (8 * EPS * (terms @ terms) ** 0.5)
+        if len(rows := free.nonzero()[0]):
             b, blocked = _solve_on(K, dual, rows, b, rounding[rows])
             if blocked is not None:
                 free[blocked] = False
                 continue
         rise, fall = dual.slopes()
-        b = b if free.any() else middle(rise, fall)
-        excess = np.where(free, 0.0, np.maximum(rise - b, b - fall) - 2 * rounding)
-        if not excess.max() > 8 * EPS * abs(b):
+        b = b if len(rows) else dual.middle()
+        excess = np.maximum(rise - b, b - fall) - 2 * rounding
+        excess[rows] = 0.0
+        if not excess[worst := excess.argmax()] > 8 * EPS * abs(b):
             return
-        free[excess.argmax()] = True
+        free[worst] = True
 
 
 def _solve_on(
@@ -43,15 +47,29 @@ def _solve_on(
     # it only abs(beta). So where beta is far below C, aim just outside.
     slight = np.abs(piece.beta) < 0.01 * (piece.upper - piece.lower)
     aim = piece.residual - b + slight * np.sign(piece.beta) * rounding
-    direction, shift = BorderedSystem(lambda: K[rows[:, None], rows], 0.0).solve(aim)
-    direction -= direction.mean()
+    with threads_for(len(rows) ** 2):
+        system = BorderedSystem(lambda: submatrix(K, rows, rows), 0.0)
+        direction, shift = system.solve(aim)
+    first = _step_within_box(piece.beta, direction, piece.lower, piece.upper)
+    dual.move(K, rows, piece.beta)
+    return (b + shift, None) if first < 0 else (b, int(rows[first]))
 
-    bound = np.where(direction > 0, piece.upper, piece.lower)
-    with np.errstate(all="ignore"):
-        reach = np.where(direction == 0, np.inf, (bound - piece.beta) / direction)
-    first = reach.argmin()
-    beta = piece.beta + min(reach[first], 1.0) * direction
-    if reach[first] < 1:
-        beta[first] = bound[first]
-    dual.move(K, rows, beta.clip(piece.lower, piece.upper))
-    return (b, int(rows[first])) if reach[first] < 1 else (b + shift, None)
+
+@compiled(VECTOR_OUT, VECTOR, VECTOR, VECTOR)
+def _step_within_box(beta: Array, direction: Array, lower: Array, upper: Array) -> int:
+    """Add `direction`, less its mean, or stop at a bound and return whose, else -1."""
+    mean = 0.0
+    for i in range(len(beta)):
+        mean += direction[i] / len(beta)
+    length, first = 1.0, -1
+    for i in range(len(beta)):
+        step = direction[i] - mean
+        room = (upper[i] if step > 0 else lower[i]) - beta[i]
+        if step != 0 and room / step < length:
+            length, first = room / step, i
+    for i in range(len(beta)):
+        step = direction[i] - mean
+        beta[i] = min(max(beta[i] + length * step, lower[i]), upper[i])
+        if i == first:
+            beta[i] = upper[i] if step > 0 else lower[i]
+    return first

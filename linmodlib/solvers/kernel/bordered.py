@@ -16,7 +16,7 @@ from scipy.linalg.blas import dsymv
 from scipy.linalg.lapack import dpotrs
 
 from linmodlib._cholesky import cholesky_in_place
-from linmodlib._kernel_matrix import EPS
+from linmodlib._kernel_matrix import EPS, typical_diagonal
 from linmodlib._types import Array
 
 
@@ -40,10 +40,12 @@ class BorderedSystem:
     def _factorise(self, A: Array, diagonal: Array | float, jitter: float) -> bool:
         # As sum(beta) is fixed, a constant added to K only moves b. It makes A
         # regular whenever the whole system is, as for a centred linear kernel.
-        self._constant = float(np.sort(A.diagonal())[len(A) // 2])
+        self._constant = typical_diagonal(A)
         A += self._constant
         own = self._diagonal = A.diagonal().copy()
-        A.flat[:: len(A) + 1] = own + diagonal + jitter * np.where(own > 0, own, 1.0)
+        if jitter:
+            diagonal = diagonal + jitter * np.where(own > 0, own, 1.0)
+        A.flat[:: len(A) + 1] = own + diagonal
         if definite := cholesky_in_place(A.T):
             self._factor = A.T
         return definite

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from linmodlib._compiled import ANY_VECTOR, MATRIX, VECTOR, VECTOR_OUT, compiled
 from linmodlib._types import Array, Indices
 from linmodlib.losses import EpsilonInsensitive
 from linmodlib.solvers.svm_duality import (
@@ -51,16 +52,12 @@ class Dual:
 
     def subset(self, rows: Indices) -> "Dual":
         """Return a copy of the problem in which only these rows may change."""
-        parts = (self.beta, self.residual, self.lower, self.upper)
-        beta, residual, lower, upper = (part[rows] for part in parts)
-        return Dual(beta, residual, lower, upper, self.epsilon)
+        box = self.lower[rows], self.upper[rows]
+        return Dual(self.beta[rows], self.residual[rows], *box, self.epsilon)
 
     def move(self, K: Array, rows: Indices, beta: Array) -> None:
         """Give some rows new coefficients, and update the residual to match."""
-        change = beta - self.beta[rows]
-        moved = np.flatnonzero(change)
-        self.residual -= change[moved] @ K[rows[moved]]
-        self.beta[rows] = beta
+        _move(K, rows, beta, self.beta, self.residual)
 
     def free(self) -> np.ndarray:
         """Mark the support vectors that are strictly inside their box."""
@@ -68,19 +65,22 @@ class Dual:
 
     def slopes(self) -> tuple[Array, Array]:
         """Return rise and fall, which are infinite where the box forbids the move."""
-        rise = fall = self.residual
-        if self.epsilon:
-            rise = rise + np.where(self.beta < 0, self.epsilon, -self.epsilon)
-            fall = fall - np.where(self.beta > 0, self.epsilon, -self.epsilon)
-        return (
-            np.where(self.beta < self.upper, rise, -np.inf),
-            np.where(self.beta > self.lower, fall, np.inf),
-        )
+        rise, fall = np.empty((2, len(self.beta)))
+        self._find_slopes(rise, fall)
+        return rise, fall
 
     def violation(self) -> float:
         """Return the largest rise minus the smallest fall: at most 0 when optimal."""
-        rise, fall = self.slopes()
-        return float(rise.max() - fall.min())
+        highest, lowest = self._find_slopes(*np.empty((2, len(self.beta))))
+        return highest - lowest
+
+    def middle(self) -> float:
+        """Estimate the intercept: halfway from the largest rise to the least fall."""
+        return sum(self._find_slopes(*np.empty((2, len(self.beta))))) / 2
+
+    def _find_slopes(self, rise: Array, fall: Array) -> tuple[float, float]:
+        box = self.lower, self.upper
+        return _slopes(self.beta, self.residual, *box, self.epsilon, rise, fall)
 
     def smooth_piece(self, b: float) -> "Dual":
         """Keep each beta_i to one sign, which turns ``abs(beta_i)`` into a line.
@@ -100,9 +100,37 @@ class Dual:
         )
 
 
-def middle(rise: Array, fall: Array) -> float:
-    """Estimate the intercept as halfway from the largest rise to the smallest fall."""
-    return float(rise.max() + fall.min()) / 2
+@compiled(*[ANY_VECTOR] * 4, "float64", VECTOR_OUT, VECTOR_OUT)
+def _slopes(
+    beta: Array,
+    residual: Array,
+    lower: Array,
+    upper: Array,
+    epsilon: float,
+    rise: Array,
+    fall: Array,
+) -> tuple[float, float]:
+    """Fill in rise and fall, and return the largest rise and the least fall."""
+    highest, lowest = -np.inf, np.inf
+    for i in range(len(beta)):
+        up = residual[i] + (epsilon if beta[i] < 0 else -epsilon)
+        down = residual[i] - (epsilon if beta[i] > 0 else -epsilon)
+        rise[i] = up if beta[i] < upper[i] else -np.inf
+        fall[i] = down if beta[i] > lower[i] else np.inf
+        highest, lowest = max(highest, rise[i]), min(lowest, fall[i])
+    return highest, lowest
+
+
+@compiled(MATRIX, "intp[::1]", VECTOR, VECTOR_OUT, VECTOR_OUT)
+def _move(K: Array, rows: Indices, new: Array, beta: Array, residual: Array) -> None:
+    total = np.zeros(len(residual))  # summed apart, as its terms may cancel
+    for place, row in enumerate(rows):
+        change, beta[row] = new[place] - beta[row], new[place]
+        if change:
+            for k in range(len(total)):
+                total[k] += change * K[row, k]
+    for k in range(len(total)):
+        residual[k] -= total[k]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from linmodlib._threads import threads_for
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import DEFAULT_TOL, Certificate, allowed_gap, certify
 from linmodlib.solvers.kernel.active_set import active_set_steps
-from linmodlib.solvers.kernel.dual import Dual, Solution, middle
+from linmodlib.solvers.kernel.dual import Dual, Solution
 from linmodlib.solvers.kernel.interior_point import interior_point
 from linmodlib.solvers.kernel.low_rank import low_rank_factor
 from linmodlib.solvers.kernel.primal import svm_on_features
@@ -28,6 +28,7 @@ MAX_ITER = 5000
 CACHE_SIZE = 1000.0
 
 _NEWCOMERS = 512  # the fewest rows a working set may take besides the free ones
+WHOLE_PROBLEM = 2 * _NEWCOMERS  # rows that form a single working set
 _MAX_RANK = 400
 _STEPS_BETWEEN_INTERRUPTS = 20_000
 
@@ -89,6 +90,7 @@ class _Rounds:
         self.capacity = rows_in_cache(cache_size)
         self.capacity_with_factor = int(self.capacity / np.sqrt(2))
         self.drift, self.tried_low_rank = 0.0, False
+        self.room = np.empty(0)
         self._choose_rows()
         _limit_to_precision(dual, self.K, y)
 
@@ -107,8 +109,15 @@ class _Rounds:
 
     def _choose_rows(self) -> None:
         self.rows, self.reduction = _working_set(self.dual, self.capacity)
-        self.K = np.empty((0, 0))  # freed before its successor is allocated
-        self.K, self.stale = self.matrix.subset(self.rows).to_array(), False
+        size, limit = len(self.rows) ** 2, min(self.capacity, len(self.y)) ** 2
+        if len(self.rows) == len(self.y) <= WHOLE_PROBLEM:
+            self.K, self.stale = self.matrix.to_array(), False
+            return
+        # Memory that has been used is quicker to fill than memory that is new.
+        if not size <= len(self.room) <= limit:
+            self.K = self.room = np.empty(0)  # freed before more is allocated
+            self.room = np.empty(min(2 * size, limit))
+        self.K, self.stale = self.matrix.subset(self.rows).to_array(self.room), False
 
     def advance(self, stuck: bool, enough: float) -> None:
         """Take one round, by SMO unless it is `stuck`, to a violation of `enough`."""
@@ -119,13 +128,12 @@ class _Rounds:
         self.stale = not whole
         violation = part.violation()
         goal = min(max(self.reduction * violation, enough), 0.1 * violation)
-        if not stuck and _run_smo(K, part, goal):
+        if not stuck and _run_smo(K, part, violation, goal):
             if whole and len(K) <= min(self.capacity_with_factor, 3 * _NEWCOMERS):
-                with threads_for(K.size):
-                    active_set_steps(K, part, max_steps=5)  # full precision, cheaply
+                active_set_steps(K, part, max_steps=5)  # full precision, cheaply
         elif not whole and not self.tried_low_rank and self._solve_in_low_rank():
             return
-        elif len(K) > self.capacity_with_factor:
+        elif max(len(self.room), K.size) > self.capacity_with_factor**2:
             self.capacity, self.stale = self.capacity_with_factor, True
         elif part.violation() > 0:
             with threads_for(K.size):
@@ -137,7 +145,7 @@ class _Rounds:
         """Start afresh near the optimum, if the kernel matrix has a thin factor."""
         self.tried_low_rank, dual, n = True, self.dual, len(self.y)
         # Its solver holds six arrays of the factor's size.
-        room = (self.capacity**2 - self.K.size) // (6 * n)
+        room = (self.capacity**2 - self.room.size) // (6 * n)
         error = np.ptp(self.y) / (dual.upper - dual.lower).max()
         L = low_rank_factor(self.matrix, min(_MAX_RANK, room), error)
         if L is None:
@@ -170,13 +178,16 @@ def _working_set(dual: Dual, capacity: int) -> tuple[Indices, float]:
 
     It pays to solve them precisely only if no row outside is waiting to move.
     """
-    n, free = len(dual.beta), np.flatnonzero(dual.free())
+    n = len(dual.beta)
+    if n <= min(capacity, WHOLE_PROBLEM):
+        return np.arange(n), 1e-3
+    free = np.flatnonzero(dual.free())
     newcomers = min(max(n // 12, _NEWCOMERS), 4 * _NEWCOMERS)
     size = min(capacity, newcomers + 3 * len(free) // 2)
     if n <= min(capacity, size + _NEWCOMERS):
         return np.arange(n), 1e-3
     rise, fall = dual.slopes()
-    b = np.median(rise[free]) if len(free) else middle(rise, fall)
+    b = np.median(rise[free]) if len(free) else dual.middle()
     urgency = np.maximum(rise - b, b - fall)
     waiting = int(np.count_nonzero(urgency >= 0)) - len(free)
     size = min(size, len(free) + 3 * waiting + _NEWCOMERS // 2)
@@ -199,14 +210,14 @@ def _largest(values: Array, count: int) -> Indices:
     return np.argpartition(values, -count)[-count:]
 
 
-def _run_smo(K: Array, dual: Dual, goal: float) -> bool:
+def _run_smo(K: Array, dual: Dual, violation: float, goal: float) -> bool:
     """Cut the violation to `goal`, or fail at about the interior point's cost."""
     goal = max(goal, 100 * EPS * np.abs(dual.residual).max())
     budget: int = 30 * len(K) + len(K) ** 2 // 20
-    while (violation := dual.violation()) > goal:
+    while violation > goal:
         if budget <= 0:
             return False
-        piece = dual.smooth_piece(middle(*dual.slopes()))
+        piece = dual.smooth_piece(dual.middle()) if dual.epsilon else dual
         before = piece.residual.copy()
         # In regression, stop early to let coefficients at zero change their sign.
         tol = max(0.9 * goal, 0.2 * violation if dual.epsilon else 0.0)
@@ -215,6 +226,7 @@ def _run_smo(K: Array, dual: Dual, goal: float) -> bool:
         budget -= 100 + smo_steps(K, piece.beta, piece.residual, *box, tol, steps)
         if piece is not dual:
             dual.residual += piece.residual - before
+        violation = dual.violation()
     return True
 
 
@@ -224,7 +236,7 @@ def _limit_to_precision(dual: Dual, K: Array, y: Array) -> None:
     That acts like a larger lam. The result is still judged by the true problem.
     """
     rounding = score_rounding(K)
-    if rounding > 0 and (spread := np.ptp(y)):
+    if rounding > 0 and (spread := y.max() - y.min()):
         largest = 1e-4 * spread / rounding
         dual.lower = np.maximum(dual.lower, -largest)
         dual.upper = np.minimum(dual.upper, largest)

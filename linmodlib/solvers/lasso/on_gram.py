@@ -7,6 +7,7 @@ So a few sweeps alternate with the linear solve that is exact if the signs are r
 import numpy as np
 
 from linmodlib._compiled import ANY_ORDER, MATRIX_OUT, VECTOR_OUT, compiled
+from linmodlib._submatrix import submatrix
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.cholesky_updates import backward, forward, leave
 from linmodlib.solvers.coordinate_descent import sweep
@@ -56,7 +57,7 @@ def factorise(
     gram: Array, support: Indices, ridge: float
 ) -> tuple[Array, Array | None]:
     """Return ``X_S^T X_S + ridge I``, and its upper Cholesky factor if it has one."""
-    hessian = gram.take(support, axis=0).take(support, axis=1)
+    hessian = submatrix(gram, support, support)
     diagonal = hessian.reshape(-1)[:: len(support) + 1]
     diagonal += ridge + _DAMPING * diagonal
     return hessian, cholesky(hessian)

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from linmodlib._memory import require_memory
+from linmodlib._submatrix import submatrix
 from linmodlib._threads import threads_for
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.lasso.on_columns import sweeps
@@ -73,7 +74,7 @@ class WorkingSet:
         if kept.all():
             return
         known = np.flatnonzero(kept[: len(self._gram)])
-        self._gram = self._gram.take(known, axis=0).take(known, axis=1)
+        self._gram = submatrix(self._gram, known, known)
         self._exact.keep(kept)
         self._draft.keep(kept)
         self.indices = self.indices[kept]

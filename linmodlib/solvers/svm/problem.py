@@ -25,6 +25,7 @@ from linmodlib.solvers.centring import centre
 from linmodlib.solvers.svm_duality import (
     History,
     balanced,
+    baseline_objective,
     best_intercept,
     dual_objective,
     primal_objective,
@@ -142,8 +143,7 @@ class Problem:
         if self.edges is not None:
             zero = np.zeros(len(self.y))
             return self.primal(np.zeros(1), zero + self.intercept(zero))
-        p, q = np.bincount(self.y > 0, self.weights).tolist()
-        return 2 * min(p, q) if isinstance(self.loss, Hinge) else 4 * p * q / (p + q)
+        return baseline_objective(self.loss, self.y, self.weights)
 
     def intercept(self, scores: Array) -> float:
         """Return the best b for the scores X @ w; of an interval, the midpoint."""
