@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,17 @@ class TrainingSet:
     y: np.ndarray  # targets, or positions in `classes_`
     weights: Array  # they sum to 1, so `weights @ losses` is the mean loss
     total_weight: float  # n, when a weight counts the repeats of a row
-    rows: Indices  # where each row stands in the caller's X
+    kept: Indices | None  # None if no row was dropped
+
+    @cached_property
+    def rows(self) -> Indices:
+        """Where each row stands in the caller's X."""
+        return np.arange(len(self.y)) if self.kept is None else self.kept
 
     @classmethod
     def of(cls, X: Array, y: np.ndarray, weights: Array) -> "TrainingSet":
         """Drop the rows of weight zero, and normalise the other weights."""
-        rows = np.arange(len(X))
+        rows = None
         if np.count_nonzero(weights) < len(X):
             rows = np.flatnonzero(weights)
             X, y, weights = X[rows], y[rows], weights[rows]

@@ -27,7 +27,7 @@ def encode_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Indices]:
                 "as text or whole numbers."
             )
     if labels.dtype.kind in "iub" and 0 <= labels.min() <= labels.max() < len(labels):
-        codes = labels.astype(np.intp)  # counting is far quicker than sorting
+        codes = labels.astype(np.intp, copy=False)  # counting is quicker than sorting
         present = np.bincount(codes) > 0
         classes = present.nonzero()[0].astype(labels.dtype)
         return classes, codes if len(classes) == len(present) else (

@@ -12,8 +12,7 @@ second then gives b. One Cholesky factorisation serves any number of right sides
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg.blas import dsymv
-from scipy.linalg.lapack import dpotrs
+from scipy.linalg.blas import dsymv, dtrsv
 
 from linmodlib._cholesky import cholesky_in_place
 from linmodlib._kernel_matrix import EPS, typical_diagonal
@@ -51,7 +50,8 @@ class BorderedSystem:
         return definite
 
     def _inverse_times(self, vector: Array) -> Array:
-        return dpotrs(self._factor, vector, lower=True)[0]
+        halfway = dtrsv(self._factor, vector, lower=True)
+        return dtrsv(self._factor, halfway, lower=True, trans=True)
 
     def kernel_times(self, beta: Array) -> Array:
         """Return ``K @ beta``, from the triangle that the factor did not overwrite."""

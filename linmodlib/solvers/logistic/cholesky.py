@@ -7,6 +7,7 @@ from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpocon
 
 from linmodlib._types import Array
+from linmodlib.solvers.least_squares.factorisations import cholesky
 
 _RIDGES = (0.0, 1e-14, 1e-11, 1e-8, 1e-4, 1.0)
 _LEAST_PIVOT = 1e-10
@@ -14,43 +15,46 @@ _NEGLIGIBLE = 1e-290
 
 
 class Cholesky:
-    """The factor of a positive semidefinite matrix, scaled to a unit diagonal.
+    """The factor of a positive semidefinite matrix, which is overwritten.
 
-    The matrix is overwritten. Its diagonal is raised by the relative amount `ridge`,
-    and by more if the factorisation fails.
+    Its diagonal is raised by the relative amount `ridge`, and by more if the
+    factorisation fails. The solution is zero where the diagonal is.
     """
 
     def __init__(self, matrix: Array, ridge: float = 0.0) -> None:
-        diagonal = matrix.diagonal()
-        present = diagonal > _NEGLIGIBLE
-        self._scale = present / np.sqrt(np.maximum(diagonal, _NEGLIGIBLE))
-        matrix *= self._scale
-        matrix *= self._scale[:, None]
+        self._diagonal = diagonal = matrix.diagonal().copy()
+        self._absent = (diagonal <= _NEGLIGIBLE).nonzero()[0]
+        if len(self._absent):
+            matrix[self._absent] = matrix[:, self._absent] = 0.0
+            diagonal[self._absent] = 1.0
         for extra in _RIDGES:
-            matrix.flat[:: len(matrix) + 1] = 1 + ridge + extra
-            try:
-                self._upper = np.linalg.cholesky(matrix).T
-                break
-            except np.linalg.LinAlgError:
-                if extra == _RIDGES[-1]:
-                    raise
-        self._exact = ridge + extra == 0 and present.all()
-        self._scaled = matrix
+            self._exact = not (ridge or extra or len(self._absent))
+            if not self._exact:
+                matrix.flat[:: len(matrix) + 1] = diagonal * (1 + ridge + extra)
+            if (upper := cholesky(matrix)) is not None:
+                self._lower, self._matrix = upper.T, matrix if self._exact else None
+                return
+        raise np.linalg.LinAlgError("The Hessian is not positive semidefinite.")
 
     def solve(self, right_side: Array) -> Array:
         """Return the solution, flattening the right side and restoring its shape."""
-        halfway = dtrsv(self._upper, self._scale * right_side.ravel(), trans=1)
-        solution = dtrsv(self._upper, halfway)
-        return (self._scale * solution).reshape(right_side.shape)
+        halfway = dtrsv(self._lower, right_side.ravel(), lower=True)
+        solution = dtrsv(self._lower, halfway, lower=True, trans=1)
+        if len(self._absent):
+            solution[self._absent] = 0.0
+        return solution.reshape(right_side.shape)
 
     def looks_collinear(self) -> bool:
         """Say whether some column is all but explained by those before it."""
-        return not self._exact or bool(self._upper.diagonal().min() ** 2 < _LEAST_PIVOT)
+        explained = self._lower.diagonal() ** 2 < _LEAST_PIVOT * self._diagonal
+        return not self._exact or bool(np.count_nonzero(explained))
 
     @cached_property
     def condition(self) -> float:
-        """Estimate the condition number; it is infinite if the matrix was altered."""
-        if not self._exact:
+        """Estimate the condition number at a unit diagonal; infinite if altered."""
+        if self._matrix is None:
             return np.inf
-        norm = np.abs(self._scaled).sum(axis=1).max()
-        return 1 / max(dpocon(self._upper, norm)[0], _NEGLIGIBLE)
+        scale = self._diagonal**-0.5
+        norm = (np.abs(self._matrix) @ scale * scale).max()
+        reciprocal = dpocon(self._lower * scale[:, None], norm, uplo="L")[0]
+        return 1 / max(reciprocal, _NEGLIGIBLE)

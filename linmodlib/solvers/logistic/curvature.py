@@ -10,19 +10,21 @@ import numpy as np
 
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.logistic.cholesky import Cholesky
-from linmodlib.solvers.logistic.problem import Point, Problem
+from linmodlib.solvers.logistic.problem import Point, Problem, curvature_of
 
 Inverse = Callable[[Array], Array]
 
 ROWS_PER_COLUMN = 40
 _CALL_PRICE = 2e6
 _GLANCE_ROWS = 128
+_RIDGE, _DRAFT_RIDGE = 1e-10, 1e-6  # above the rounding of each kind of product
+_READ_PRICE = 24
 
 
 def gradient_price(problem: Problem) -> float:
     """Return the price of a step that needs no Hessian."""
     n, (k, width) = len(problem.y), problem.shape
-    return n * width * max(40, 5 * k) + 600 * n * k + 2 * _CALL_PRICE
+    return n * width * max(_READ_PRICE, 5 * k) + 600 * n * k + 2 * _CALL_PRICE
 
 
 def newton_price(problem: Problem, stride: int = 1) -> float:
@@ -53,7 +55,12 @@ def uniform_curvature(problem: Problem, point: Point) -> Inverse:
     """
     n, d = problem.X.shape
     mean = problem.weights @ problem.X if problem.fit_intercept else np.zeros(d)
-    curvature = (point.curvature @ problem.weights)[:, None] + np.finfo(np.float64).eps
+    if problem.parts:  # a sample spares a pass over them
+        point = problem.every(max(n // _GLANCE_ROWS, 1)).at(point.theta)
+    weights = point.problem.weights
+    curvature = (point.curvature @ weights / weights.sum())[:, None] + np.finfo(
+        np.float64
+    ).eps
     # The rows span at most n directions, and all the variance lies in those.
     spread = glance(problem.X) - mean
     variance = np.vdot(spread, spread) / (len(spread) * max(min(n, d), 1)) or 1.0
@@ -70,16 +77,23 @@ def uniform_curvature(problem: Problem, point: Point) -> Inverse:
     return inverse
 
 
-def sampled_blocks(problem: Problem, point: Point, n_rows: int) -> Inverse:
+def sampled_blocks(problem: Problem, point: Point, n_rows: int, rough: bool) -> Inverse:
     """Estimate each class's own block of the Hessian from about `n_rows` rows.
 
-    For two classes that block is the whole Hessian.
+    For two classes that block is the whole Hessian. A `rough` one may use float32.
     """
+    # The jitter keeps the draws from following any period in the rows.
+    marks = (np.arange(n_rows) + np.random.default_rng(0).random(n_rows)) / n_rows
     factors = []
-    for importance in point.curvature * problem.weights:
-        sample, stands_for = _sample(importance, n_rows)
-        block = problem.gram(stands_for, sample) + problem.penalty_hessian
-        factors.append(Cholesky(block, ridge=1e-10))
+    for residuals in point.residuals:
+        sample, stands_for = _sample(curvature_of(residuals) * problem.weights, marks)
+        block, ridge = None, _DRAFT_RIDGE
+        if rough and point.is_draft:
+            with np.errstate(over="ignore", invalid="ignore"):
+                block = point.problem.gram(stands_for, sample)
+        if block is None or not np.isfinite(block.trace()):
+            block, ridge = problem.gram(stands_for, sample), _RIDGE
+        factors.append(Cholesky(block + problem.penalty_hessian, ridge))
 
     def inverse(gradient: Array) -> Array:
         return np.array([f.solve(g) for f, g in zip(factors, gradient, strict=True)])
@@ -87,13 +101,15 @@ def sampled_blocks(problem: Problem, point: Point, n_rows: int) -> Inverse:
     return inverse
 
 
-def _sample(importance: Array, n_rows: int) -> tuple[Indices | None, Array]:
-    """Draw rows in proportion to their importance, and say how much each stands for."""
-    if n_rows >= len(importance):
+def _sample(importance: Array, marks: Array) -> tuple[Indices | None, Array]:
+    """Draw rows in proportion to their importance, and say how much each stands for.
+
+    `marks` holds one number from each equal share of the way from 0 to 1.
+    """
+    if len(marks) >= len(importance):
         return None, importance
-    running = np.cumsum(importance)
-    share = running[-1] / n_rows
-    # One draw from each equal share; the jitter avoids any period in the rows.
-    marks = share * (np.arange(n_rows) + np.random.default_rng(0).random(n_rows))
-    rows, counts = np.unique(np.searchsorted(running[:-1], marks), return_counts=True)
-    return rows, share * counts
+    running = np.cumsum(importance, out=importance)
+    rows = running[:-1].searchsorted(running[-1] * marks)
+    ends = np.append((rows[1:] != rows[:-1]).nonzero()[0], len(rows) - 1)
+    counts = ends - np.append(-1, ends[:-1])
+    return rows[ends], running[-1] / len(marks) * counts

@@ -48,9 +48,8 @@ def sampled_gap(problem: Problem, proposal: Proposal, stride: int) -> float:
     Those rows alone must cancel the whole gradient, so this is about `stride` times
     `newton_gap`, for a fraction of the price. It is just as much a proof.
     """
-    sample, point = problem.every(stride), proposal.point
-    scores, residuals = point.scores[:, ::stride], point.residuals[:, ::stride]
-    point = Point(point.theta, scores, residuals, point.objective)
+    sample = problem.every(stride)
+    point = sample.at(proposal.point.theta)
     hessian = Cholesky(sample.hessian(point))
     if hessian.looks_collinear():
         return np.inf
@@ -65,27 +64,40 @@ def gradient_gap(problem: Problem, point: Point) -> float:
     """
     if problem.lam == 0 or problem.basis is not None:
         return np.inf
-    divergence, residuals = 0.0, point.residuals
+    divergence, gradient = 0.0, problem.gradient(point)
     if problem.fit_intercept:
-        hessian = Cholesky(_intercept_hessian(problem, point))
+        hessian = Cholesky(_intercept_hessian(point))
         if hessian.condition > _WORST_CONDITION:
             return np.inf
-        step = -hessian.solve(residuals @ problem.weights)
+        step = -hessian.solve(gradient[:, -1])
         # No probability falls by more than the spread of the changes in the scores.
         if not max(step.max(), 0) - min(step.min(), 0) <= _LARGEST_FALL:
             return np.inf
-        response = problem.response(point, step[:, None])
-        divergence = abs(float(step @ (response @ problem.weights)))
-        residuals = residuals + response
-    slope = problem.coef(
-        problem.mean_gradient(residuals) + 2 * problem.lam * point.theta
-    )
+        change = np.sum(
+            [
+                piece.problem.mean_gradient(
+                    piece.problem.response(piece, step[:, None])
+                )
+                for piece in point.by_part()
+            ],
+            axis=0,
+        )
+        divergence, gradient = abs(float(step @ change[:, -1])), gradient + change
+    slope = problem.coef(gradient)
     return divergence + float(np.vdot(slope, slope)) / (4 * problem.lam)
 
 
-def _intercept_hessian(problem: Problem, point: Point) -> Array:
-    """Return the Hessian in the intercepts: that of a problem with no features."""
-    featureless = Problem(
-        problem.X[:, :0], problem.y, problem.weights, problem.n_classes, 0.0, True
-    )
-    return featureless.hessian(point)
+def _intercept_hessian(point: Point) -> Array:
+    """Return the Hessian in the intercepts, with one class pinned if there are more."""
+    k = len(point.theta)
+    hessian, diagonal = np.zeros((k, k)), np.zeros(k)
+    for piece in point.by_part():
+        weights = piece.problem.weights
+        diagonal += piece.curvature @ weights
+        if k > 1:
+            scaled = (piece.residuals + piece.problem.one_hot) * np.sqrt(weights)
+            hessian -= scaled @ scaled.T
+    if k > 1:
+        diagonal[diagonal.argmax()] *= 2
+    np.fill_diagonal(hessian, diagonal)
+    return hessian

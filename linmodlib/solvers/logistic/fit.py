@@ -277,8 +277,8 @@ class _Search:
 
 def _proved(problem: Problem, point: Point) -> Attempt:
     """Return the point in float64, with its `gradient_gap`."""
-    if point.is_draft:
-        point = problem.at(point.theta)
+    if point.is_draft or problem.parts:
+        point = problem.at(point.theta, keep=True)
     return point, gradient_gap(problem, point)
 
 

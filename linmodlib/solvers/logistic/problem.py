@@ -13,9 +13,10 @@ its loss in the score. With two classes, and p_i the probability of the second::
 With K classes, the matrix ``diag(p_i) - p_i p_i^T`` stands in for ``p_i (1 - p_i)``.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -23,26 +24,68 @@ from linmodlib._types import Array, Indices
 from linmodlib.losses import Logistic, Softmax
 from linmodlib.solvers.doubled import row_blocks
 
+_PART_SCORES = 2**15  # which stay in the processor's cache
+_COLUMNS_PER_SCORE = 10  # with fewer, arrays of scores add much to the memory of X
+_SMALL = 2**15  # entries of X, for which a copy with a column of ones saves calls
 
-@dataclass(frozen=True)
+
 class Point:
-    """Parameters, with what is known there. Scores and residuals have shape (k, n)."""
+    """Parameters, with what is known there. The rest is worked out when it is read.
 
-    theta: Array
-    scores: Array
-    residuals: Array  # the loss's derivative in the scores: probability minus label
-    objective: float
+    Scores and residuals have shape (k, n). `pieces` are the points of the problem's
+    parts, if they were kept.
+    """
+
+    def __init__(
+        self, problem: "Problem", theta: Array, objective: float, **known: Any
+    ) -> None:
+        self.problem, self.theta, self.objective = problem, theta, objective
+        self.pieces: list[Point] = []
+        vars(self).update(known)
 
     @property
     def is_draft(self) -> bool:
         """Say whether this was computed in float32, and so can prove nothing."""
-        return self.scores.dtype == np.float32
+        return self.problem.X.dtype == np.float32
 
     @cached_property
+    def scores(self) -> Array:
+        """Return w.x + b."""
+        return self.problem.scores(self.theta)
+
+    @cached_property
+    def residuals(self) -> Array:
+        """Return the loss's derivative in the scores: probability minus label."""
+        problem, start = self.problem, 0
+        residuals = np.empty((len(self.theta), len(problem.y)), problem.X.dtype)
+        for piece in self.by_part():
+            stop = start + len(piece.problem.y)
+            residuals[:, start:stop], start = piece.residuals, stop
+        return residuals
+
+    @cached_property
+    def loss_gradient(self) -> Array:
+        """Return the mean loss's gradient in theta."""
+        return self.problem.mean_gradient(self.residuals)
+
+    @property
     def curvature(self) -> Array:
         """Return p (1 - p), the loss's second derivative in each score."""
-        size = np.abs(self.residuals)
-        return size * (1 - size)
+        return curvature_of(self.residuals)
+
+    def by_part(self) -> Iterable["Point"]:
+        """Return the point of each of the problem's parts, or this one if it has none."""
+        parts = self.problem.parts
+        return (
+            self.pieces or (part.at(self.theta) for part in parts) if parts else [self]
+        )
+
+
+def curvature_of(residuals: Array) -> Array:
+    """Return p (1 - p), given p minus the label."""
+    size = np.abs(residuals)
+    size *= 1 - size
+    return size
 
 
 @dataclass(frozen=True)
@@ -79,12 +122,27 @@ class Problem:
     def start(self) -> Point:
         """Return the best model with an intercept alone."""
         theta = np.zeros(self.shape)
-        b = np.zeros((len(theta), 1), self.X.dtype)
         if self.fit_intercept:
             logs = np.log(self.shares)
-            b[:, 0] = logs[1] - logs[0] if len(theta) == 1 else logs - logs.mean()
-            theta[:, -1:] = b
-        return self.at(theta, b.repeat(len(self.y), axis=1))
+            theta[:, -1] = logs[1] - logs[0] if len(theta) == 1 else logs - logs.mean()
+        if self.parts:
+            return self.at(theta)
+        b = theta[:, -1:] if self.fit_intercept else np.zeros((len(theta), 1))
+        return self.at(theta, b.astype(self.X.dtype).repeat(len(self.y), axis=1))
+
+    @cached_property
+    def parts(self) -> list["Problem"]:
+        """Return blocks of rows with no penalty, if all the scores are too many to hold."""
+        (n, d), k = self.X.shape, self.shape[0]
+        if k * n <= 2 * _PART_SCORES or d >= _COLUMNS_PER_SCORE * k:
+            return []
+        size = max(_PART_SCORES // k, 2)
+        rest = self.n_classes, 0.0, self.fit_intercept
+        blocks = (slice(start, start + size) for start in range(0, n, size))
+        return [
+            _Part(self.X[rows], self.y[rows], self.weights[rows], *rest)
+            for rows in blocks
+        ]
 
     @cached_property
     def signs(self) -> Array:
@@ -117,13 +175,26 @@ class Problem:
     def scores(self, theta: Array) -> Array:
         """Return w.x + b, with shape (k, n)."""
         theta = theta.astype(self.X.dtype, copy=False)
+        if self._small_design is not None:
+            return theta @ self._small_design
         scores = theta[:, : self.X.shape[1]] @ self.X.T
         if self.fit_intercept:
             scores += theta[:, -1:]
         return scores
 
-    def at(self, theta: Array, scores: Array | None = None) -> Point:
-        """Evaluate the objective. Known scores save a pass over the data."""
+    def at(
+        self, theta: Array, scores: Array | None = None, keep: bool = False
+    ) -> Point:
+        """Evaluate the objective. Known scores save a pass over the data.
+
+        A problem in parts keeps their residuals if asked to, and they are few beside X.
+        """
+        w = self.coef(theta)
+        penalty = float(np.vdot(self.lam * w, w))
+        if self.parts:
+            return self._by_parts(
+                theta, penalty, keep and 2 * len(theta) <= self.shape[1]
+            )
         if scores is None:
             scores = self.scores(theta)
         if self.n_classes == 2:
@@ -132,13 +203,25 @@ class Problem:
         else:
             losses, by_row = Softmax().value_and_gradient(self.y, scores.T)
             residuals = by_row.T
-        w = self.coef(theta)
-        objective = self.weights @ losses + np.vdot(self.lam * w, w)
-        return Point(theta, scores, residuals, float(objective))
+        objective = float(self.weights @ losses) + penalty
+        return Point(self, theta, objective, scores=scores, residuals=residuals)
+
+    def _by_parts(self, theta: Array, penalty: float, keep: bool) -> Point:
+        loss, gradient, pieces = 0.0, np.zeros(self.shape), []
+        for part in self.parts:
+            piece = part.at(theta)
+            loss, gradient = loss + piece.objective, gradient + piece.loss_gradient
+            if keep:
+                pieces.append(
+                    Point(part, theta, piece.objective, residuals=piece.residuals)
+                )
+        return Point(self, theta, loss + penalty, loss_gradient=gradient, pieces=pieces)
 
     def mean_gradient(self, residuals: Array) -> Array:
         """Return sum_i v_i r_i z_i, in the shape of theta."""
         weighted = residuals * self.weights.astype(self.X.dtype, copy=False)
+        if self._small_design is not None:
+            return (weighted @ self._small_design.T).astype(np.float64, copy=False)
         gradient = np.empty(self.shape)
         gradient[:, : self.X.shape[1]] = weighted @ self.X
         if self.fit_intercept:
@@ -147,12 +230,9 @@ class Problem:
 
     def gradient(self, point: Point) -> Array:
         """Return the objective's gradient, in the shape of theta."""
-        gradient = self.mean_gradient(point.residuals)
-        pull = 2 * self.lam * self.coef(point.theta)
-        if self.basis is not None:
-            pull = pull @ self.basis
-        gradient[:, : self.X.shape[1]] += pull
-        return gradient
+        if self.basis is None:
+            return point.loss_gradient + self._stiffness * point.theta
+        return point.loss_gradient + point.theta @ self.penalty_hessian
 
     def hessian(self, point: Point) -> Array:
         """Return the Hessian in theta.ravel(); see `softmax_hessian` for K > 2."""
@@ -177,7 +257,7 @@ class Problem:
             curvature * self.weights,
         )
         for rows in _blocks(len(self.y), k * width):
-            design = np.ascontiguousarray(self._design(rows).T)
+            design = self._design(rows)
             stacked = (scaled[:, None, rows] * design).reshape(k * width, -1)
             hessian -= stacked @ stacked.T
             diagonal += (weighted[:, None, rows] * design) @ design.T
@@ -190,8 +270,11 @@ class Problem:
 
     def gram(self, factors: Array, sample: Indices | None = None) -> Array:
         """Return sum_i factor_i z_i z_i^T, over all rows or over those sampled."""
+        if sample is None and (design := self._small_design) is not None:
+            scaled = design * np.sqrt(factors)
+            return scaled @ scaled.T
         d, width = self.X.shape[1], self.shape[1]
-        gram, roots = np.zeros((d + 1, d + 1)), np.sqrt(factors)
+        gram, roots = np.zeros((d + 1, d + 1)), np.sqrt(factors).astype(self.X.dtype)
         for rows in _blocks(len(factors), width):
             block = self.X[rows if sample is None else sample[rows]] * roots[rows, None]
             gram[:d, :d] += block.T @ block
@@ -203,11 +286,21 @@ class Problem:
     @cached_property
     def penalty_hessian(self) -> Array:
         """Return the penalty's Hessian in one row of theta."""
-        d, width = self.X.shape[1], self.shape[1]
-        hessian = np.zeros((width, width))
-        metric = np.eye(d) if self.basis is None else self.basis.T @ self.basis
-        hessian[:d, :d] = 2 * self.lam * metric
+        hessian, d = np.diag(self._stiffness), self.X.shape[1]
+        if self.basis is not None:
+            hessian[:d, :d] = 2 * self.lam * (self.basis.T @ self.basis)
         return hessian
+
+    @cached_property
+    def _stiffness(self) -> Array:
+        """Return 2 lam for each entry of w, and 0 for b."""
+        stiffness = np.zeros(self.shape[1])
+        stiffness[: self.X.shape[1]] = 2 * self.lam
+        return stiffness
+
+    @cached_property
+    def _small_design(self) -> Array | None:
+        return self._design(slice(None)) if self.X.size <= _SMALL else None
 
     def response(self, point: Point, change: Array) -> Array:
         """Return the first-order change in the residuals, given one in the scores."""
@@ -227,12 +320,18 @@ class Problem:
         return scores[self.y, np.arange(len(self.y))] - scores
 
     def _design(self, rows: slice) -> Array:
-        """Return a copy of some rows z_i."""
-        features = self.X[rows]
-        design = np.empty_like(features, shape=(len(features), self.shape[1]))
-        design[:, : features.shape[1]] = features
-        design[:, features.shape[1] :] = 1.0
+        """Return a copy of some z_i, one in each column."""
+        features = self.X[rows].T
+        design = np.empty((self.shape[1], features.shape[1]), features.dtype)
+        design[: len(features)], design[len(features) :] = features, 1.0
         return design
+
+
+class _Part(Problem):
+    """A block of a problem's rows, which holds no copy of them and is not cut again."""
+
+    parts: ClassVar[list[Problem]] = []
+    _small_design = None
 
 
 def _blocks(n_rows: int, width: int) -> Iterator[slice]:

@@ -103,16 +103,20 @@ def _search(problem: Problem, proposal: Proposal) -> Point:
     start, point = proposal.point, backtrack(problem, proposal)
     if not np.array_equal(point.theta, start.theta + proposal.step):
         return point
-    change = point.scores - start.scores
-    slope = np.einsum("ki,ki->i", point.residuals, change) @ problem.weights
-    w, w_step = problem.coef(point.theta), problem.coef(proposal.step)
-    slope += 2 * problem.lam * np.vdot(w, w_step)
+    if problem.parts:
+        change, slope = None, float(np.vdot(problem.gradient(point), proposal.step))
+    else:  # the scores spare a pass over the data, here and below
+        change = point.scores - start.scores
+        w, w_step = problem.coef(point.theta), problem.coef(proposal.step)
+        slope = np.einsum("ki,ki->i", point.residuals, change) @ problem.weights
+        slope += 2 * problem.lam * np.vdot(w, w_step)
     if not -slope > _STEEP * 2 * proposal.promise > 0:
         return point
     # The secant through the two slopes says where the slope would reach zero.
     length = 1 / max(1 + slope / (2 * proposal.promise), 1 / _LONGEST_STRETCH)
-    change *= float(length)
-    change += start.scores
+    if change is not None:
+        change *= float(length)
+        change += start.scores
     further = problem.at(start.theta + length * proposal.step, change)
     return further if further.objective < point.objective else point
 
@@ -148,7 +152,10 @@ class _RoughInverse:
             if slow:
                 self._n_rows = min(4 * self._n_rows, len(problem.y))
             with threads_for(problem.shape[1] ** 2):
-                self._inverse = curvature.sampled_blocks(problem, point, self._n_rows)
+                self._inverse = None  # freed before its successor is made
+                self._inverse = curvature.sampled_blocks(
+                    problem, point, self._n_rows, rough=not slow
+                )
             self._objective, self._age = point.objective, 0
             return True
         if self._inverse is None:

@@ -1,9 +1,10 @@
 """Fit a linear SVM exactly: find where each sample lies, then solve for the rest.
 
 One linear solve gives the optimum once it is known which samples are beyond, on and
-inside the margin. Coordinate descent guesses that cheaply on well-scaled data. Where
-it does not, the interior-point method approaches the optimum until the places show.
-With many samples to each feature, it works only on those near the margin.
+inside the margin. Pivoting finds that cheaply if there are few features, and coordinate
+descent on well-scaled data. Otherwise the interior-point method approaches the optimum
+until the places show. With many samples to each feature, these methods work only on
+those near the margin.
 """
 
 from collections.abc import Iterator
@@ -21,18 +22,15 @@ from linmodlib._types import Array
 from linmodlib.certificate import DEFAULT_TOL
 from linmodlib.losses import Hinge
 from linmodlib.solvers.doubled import sum_exactly
-from linmodlib.solvers.dual_coordinate_descent import Dual, descend
 from linmodlib.solvers.interior_point import Point, central_path
 from linmodlib.solvers.svm.active_set import Answer, settle
+from linmodlib.solvers.svm.guesses import by_pivoting, guesses
 from linmodlib.solvers.svm.newton import row_space
 from linmodlib.solvers.svm.problem import EPS, Problem, Solution
-from linmodlib.solvers.svm.screening import reduced, smoothed_optimum
+from linmodlib.solvers.svm.screening import is_tall, reduced, smoothed_optimum
 
 MAX_ITER = 400
-_STIFF = 20.0  # the C ||x||^2 beyond which coordinate descent crawls
-
-# A starting point, the free and the capped samples, and the solves they are worth.
-Guess = tuple[Answer, np.ndarray, np.ndarray, int]
+_STRETCHES = 1 + np.append(0, 1e-13 * 1.5 ** np.arange(40))
 
 
 class NotSeparableError(ValueError):
@@ -90,14 +88,16 @@ def _answers(
 ) -> Iterator[tuple[Answer, int]]:
     """Yield candidates for the optimum, cheapest first, with the steps so far."""
     steps, done, start = 0, 0, None
-    for guess, free, capped, rounds in _guesses(problem):
-        if steps < max_iter:
-            rounds = min(rounds, max_iter - steps)
-            answer, used = settle(problem, guess, free, capped, rounds)
+    for guess in guesses(problem, max_iter):
+        if steps + guess.steps < max_iter:
+            steps += guess.steps
+            answer, used = settle(
+                problem, *guess[:3], min(guess.solves, max_iter - steps)
+            )
             steps += used
             if answer is not None:
                 yield answer, steps
-    if _is_tall(problem) and not problem.softness[0]:
+    if is_tall(problem) and not problem.softness[0]:
         for answer, more in _screened(problem, (max_iter - steps) // 2):
             steps += more
             if answer is not None:
@@ -115,17 +115,14 @@ def _answers(
         yield (Q @ w, b, a), done + more
 
 
-def _is_tall(problem: Problem) -> bool:
-    n, d = problem.X.shape
-    return problem.loss is not None and n >= 1500 + 15 * d
-
-
 def _screened(problem: Problem, max_iter: int) -> Iterator[tuple[Answer | None, int]]:
     """Solve for the samples near the margin, and add any that prove to have crossed.
 
     Yield each round's steps, with the optimum if that round found it.
     """
-    X, y, few = problem.X, problem.y, 3 * problem.X.shape[1] + 100
+    X, y, (n, d) = problem.X, problem.y, problem.X.shape
+    # With few features, more samples cost less than another pass to narrow them down.
+    few = 3 * d + 100 + min(n // 16, 30_000 // max(d, 1) ** 2)
     if (start := smoothed_optimum(problem, few)) is None:
         return
     shortfall = y * (problem.targets - X @ start[0] - start[1])
@@ -136,7 +133,7 @@ def _screened(problem: Problem, max_iter: int) -> Iterator[tuple[Answer | None, 
         small = reduced(problem, near, inside)
         if small.y.min() == small.y.max():
             return
-        (w, b, a_near), steps = next(_follow_path(small, None, max_iter // 3))
+        (w, b, a_near), steps = _solve_near(small, start, max_iter // 3)
         after = y * (problem.targets - X @ w - b)
         crossed = ~near & np.where(inside, after < 0, after > 0)
         a = problem.C * inside
@@ -146,42 +143,13 @@ def _screened(problem: Problem, max_iter: int) -> Iterator[tuple[Answer | None, 
             near |= crossed
 
 
-def _guesses(problem: Problem) -> Iterator[Guess]:
-    """Yield cheap guesses at the samples' places."""
-    n, d = problem.X.shape
-    if _is_tall(problem):
-        if problem.softness[0] and (start := smoothed_optimum(problem, n)):
-            yield start, start[2] > 0, np.zeros(n, dtype=bool), 10
-        return
-    if problem.edges is not None:  # the other guesses are for classifiers
-        return
-    stiffness = problem.C.max() * np.linalg.norm(problem.X) ** 2 / n
-    if n >= d and problem.loss is not None and stiffness < _STIFF:
-        yield from _guesses_by_descent(problem)
-    if n < d or problem.softness[0]:
-        everything = np.ones(n, dtype=bool)
-        yield (np.zeros(d), 0.0, np.zeros(n)), everything, ~everything, 15
-
-
-def _guesses_by_descent(problem: Problem) -> Iterator[Guess]:
-    n, d = problem.X.shape
-    dual, anchor = Dual.of(problem), 0.0
-    # Spend less than the interior-point method would, in bursts that Ctrl-C can stop.
-    budget = n * (30 + d // 4) + 2_000_000 // (d + 20)
-    burst = max(8 * n, 2**29 // (d + 20))
-    # The squared hinge's linear solves repair a rough guess, and the hinge's do not.
-    for slope_tol in (0.05, 1e-4) if problem.softness[0] else (3e-4, 1e-7):
-        for spent in progress(range(0, budget, burst), "coordinate descent"):
-            visits = min(burst, budget - spent)
-            anchor, settled = descend(dual, anchor, visits, slope_tol, spent)
-            if settled:
-                break
-        capped = dual.a == dual.upper
-        free = (dual.a > 0) & ~capped
-        if settled or problem.softness[0] or free.sum() <= d + 1:
-            yield (dual.w, anchor, dual.a), free, capped, 6
-        if not settled:
-            return
+def _solve_near(problem: Problem, start: Answer, max_iter: int) -> tuple[Answer, int]:
+    """Return the answer to a small problem, and its steps, from a start close by."""
+    for guess in by_pivoting(problem, start[:2], max_iter):
+        answer, used = settle(problem, *guess[:3], rounds=1)
+        if answer is not None:
+            return answer, guess.steps + used
+    return next(_follow_path(problem, None, max_iter))
 
 
 def _hard_margin_start(problem: Problem) -> Array:
@@ -213,7 +181,9 @@ def _follow_path(
             continue
         free, capped = _places(problem, old, new)
         steady = closeness < 1e-4 and (free == previous).all()
-        if free.sum() <= d + 1 or closeness < 1e-6 or steady:
+        # A solve costs about two steps, and fails while many places are changing.
+        likely = free.sum() <= d + 1 and np.count_nonzero(free != previous) <= 2
+        if likely or closeness < 1e-6 or steady:
             answer, _ = settle(problem, iterate, free, capped, rounds=3)
             if answer is not None:
                 yield answer, step
@@ -241,11 +211,11 @@ def _certified(problem: Problem, answer: Answer, n_iter: int, tol: float) -> Sol
     flat = np.abs(scores).max() < 1e-13
     if flat and not problem.mismatch(0 * w, problem.y * a).any():  # w is only rounding
         w, scores = np.zeros_like(w), np.zeros_like(scores)
-    b, dual = problem.intercept(scores), max(problem.dual(a, near=w), 0.0)
+    b, dual = _intercept(problem, scores, a), max(problem.dual(a, near=w), 0.0)
     attempts = []
     # Rounding, above all of b far from the origin, tips the samples on the margin into
     # it. A slight stretch of w and b lifts them out again, at almost no cost.
-    for stretch in 1 + np.append(0, 1e-13 * 1.5 ** np.arange(40)):
+    for stretch in _STRETCHES:
         stored, error = _moved_intercept(stretch * w, stretch * b, problem.origin)
         primal = problem.primal(stretch * w, stretch * (scores + b) + error)
         certificate = problem.certify(primal, dual, n_iter, tol)
@@ -254,6 +224,16 @@ def _certified(problem: Problem, answer: Answer, n_iter: int, tol: float) -> Sol
         if tight or certificate.gap > 1e-4 * (primal + problem.baseline):
             break
     return min(attempts, key=lambda attempt: attempt.certificate.gap)
+
+
+def _intercept(problem: Problem, scores: Array, a: Array) -> float:
+    """Return the best b. Samples that are held on the margin show it without a sort."""
+    if isinstance(problem.loss, Hinge) and scores.any():
+        held = (np.abs(a / problem.C - 0.5) < 0.499).nonzero()[0]
+        kinks = problem.targets[held] - scores[held]
+        if len(kinks) and (top := kinks.max()) - (bottom := kinks.min()) < 1e-13:
+            return float(top + bottom) / 2
+    return problem.intercept(scores)
 
 
 def _moved_intercept(w: Array, b: float, origin: Array) -> tuple[float, float]:

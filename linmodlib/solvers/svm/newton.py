@@ -11,7 +11,8 @@ Each function factorises it once and returns ``solve(r_w, r_b, r_f)``, which giv
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
 
 import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
@@ -50,7 +51,7 @@ def by_samples(X: Array, D: Array, gram: Array | None = None) -> Solve:
     gram = X @ X.T if gram is None else gram
     rows = np.flatnonzero(np.isfinite(D))
     if (n := len(rows)) < len(X):
-        gram, D = gram[rows[:, None], rows], D[rows]
+        gram, D = gram.take(rows, axis=0).take(rows, axis=1), D[rows]
     # Adding a multiple of sum(dbeta) to each equation makes the matrix definite.
     lift = float(gram.trace() + D.min()) / n**2 or 1.0
     matrix = gram + lift
@@ -104,14 +105,13 @@ def row_space(X: Array, scales: Array) -> tuple[Array, Array, Array]:
 def _feature_factor(X: Array, root: Array) -> Array:
     """Return R with R.T @ R = A.T @ A + diag(1, ..., 1, 0), for A = root * [X, 1]."""
     d = X.shape[1]
-    penalty = np.eye(d + 1)
-    penalty[d, d] = 0
     try:
-        matrix = sum((block.T @ block for block in _blocks(X, root)), penalty)
+        matrix = reduce(iadd, (block.T @ block for block in _blocks(X, root)))
+        matrix.flat[: d * (d + 2) : d + 2] += 1
         return _cholesky(matrix, least_pivot=1e-6)
     except np.linalg.LinAlgError:
         # QR finds the same factor without squaring the condition number.
-        R = penalty
+        R = np.diag(np.append(np.ones(d), 0.0))
         for block in _blocks(X, root):
             R = qr(np.vstack([block, R]), mode="r", check_finite=False)[0][: d + 1]
         return R
@@ -120,7 +120,7 @@ def _feature_factor(X: Array, root: Array) -> Array:
 def _blocks(X: Array, root: Array) -> Iterator[Array]:
     n, d = X.shape
     size = max(_BLOCK_ENTRIES // (d + 1), 4 * d)
-    buffer = np.empty((min(size, n), d + 1))
+    buffer = np.empty_like(X, shape=(min(size, n), d + 1))
     for start in range(0, n, size):
         rows = slice(start, start + size)
         block = buffer[: len(root[rows])]

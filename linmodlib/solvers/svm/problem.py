@@ -36,6 +36,7 @@ LOSSES: dict[str, Hinge | SquaredHinge] = {
     "squared_hinge": SquaredHinge(),
 }
 EPS = float(np.finfo(np.float64).eps)
+_SHORT_ROW = 12
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Solution:
     @property
     def support(self) -> Indices:
         """The rows whose multiplier is not zero."""
-        return np.flatnonzero(self.a > 0)
+        return (self.a > 0).nonzero()[0]
 
 
 def labelled_points(X: Any, y: Any) -> tuple[Array, Array]:
@@ -95,13 +96,18 @@ class Problem:
 
     def centred(self) -> Self:
         """Return the same problem with the origin at the mean."""
-        X, mean = centre(self.X, self.weights / self.weights.sum())
+        # NumPy and BLAS are slow along rows of only a few entries.
+        long = self.X.shape[1] <= _SHORT_ROW and len(self.X) > _SHORT_ROW**3
+        X = np.asfortranarray(self.X) if long else self.X
+        X, mean = centre(X, self.weights / self.weights.sum())
         # The mean had to be rounded. Match the data to the origin that is stored.
         row = self.weights.argmax()
         drift = (self.X[row] - mean) - X[row]
         if (np.abs(drift) > 64 * EPS * np.abs(X[:8]).max(axis=0)).any():
             np.subtract(self.X, mean, out=X)
-        return replace(self, X=X, origin=mean)
+        return type(self)(
+            X, self.y, self.weights, self.lam, self.loss, mean, self.edges
+        )
 
     def subset(self, rows: Indices) -> Self:
         """Return the problem that these samples make, with the weights they have."""

@@ -22,6 +22,12 @@ _MAX_STEPS = 40
 _SAMPLING = 8  # a start comes from one row in this many
 
 
+def is_tall(problem: Problem) -> bool:
+    """Say whether a soft margin has samples enough for this to pay."""
+    n, d = problem.X.shape
+    return problem.loss is not None and n >= 1500 + 15 * d
+
+
 def smoothed_optimum(problem: Problem, few: int) -> Answer | None:
     """Narrow the corner until it holds `few` samples, or return None if it will not.
 

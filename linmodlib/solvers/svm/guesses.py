@@ -1,0 +1,83 @@
+"""Cheap guesses at which samples lie beyond, on and inside the margin."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from linmodlib._progress import progress
+from linmodlib._types import Array
+from linmodlib.losses import Hinge
+from linmodlib.solvers.dual_coordinate_descent import Dual, descend
+from linmodlib.solvers.svm.active_set import Answer
+from linmodlib.solvers.svm.pivoting import pivot, rough_start
+from linmodlib.solvers.svm.problem import Problem
+from linmodlib.solvers.svm.screening import is_tall, smoothed_optimum
+
+_STIFF = 20.0  # the C ||x||^2 beyond which coordinate descent crawls
+_FEW_FEATURES = 100  # past which the interior point is quicker than pivoting
+
+
+class Guess(NamedTuple):
+    """A starting point, with the samples that are free and capped there."""
+
+    start: Answer
+    free: np.ndarray
+    capped: np.ndarray
+    solves: int  # that it is worth
+    steps: int = 0  # that it took, and that count towards max_iter
+
+
+def guesses(problem: Problem, max_iter: int) -> Iterator[Guess]:
+    """Yield guesses, the cheapest first."""
+    n, d = problem.X.shape
+    if is_tall(problem):
+        if problem.softness[0] and (start := smoothed_optimum(problem, n)):
+            yield Guess(start, start[2] > 0, np.zeros(n, dtype=bool), 10)
+        return
+    stiffness = problem.C.max() * np.linalg.norm(problem.X) ** 2 / n
+    classifier = problem.edges is None  # only pivoting can guess for regression
+    if classifier and n >= d and problem.loss is not None and stiffness < _STIFF:
+        yield from _by_descent(problem, max_iter)
+    else:
+        yield from by_pivoting(problem, None, max_iter)
+    if classifier and (n < d or problem.softness[0]):
+        everything = np.ones(n, dtype=bool)
+        yield Guess((np.zeros(d), 0.0, np.zeros(n)), everything, ~everything, 15)
+
+
+def by_pivoting(
+    problem: Problem, start: tuple[Array, float] | None, max_iter: int
+) -> Iterator[Guess]:
+    """Yield the end of the walk from w and b, if the problem suits it and it ends."""
+    if _can_pivot(problem) and max_iter > 1:
+        found, steps = pivot(problem, *(start or rough_start(problem)), max_iter - 1)
+        if found is not None:
+            capped = found[2] >= problem.C
+            yield Guess(found, (found[2] > 0) & ~capped, capped, 3, steps)
+
+
+def _can_pivot(problem: Problem) -> bool:
+    return isinstance(problem.loss, Hinge) and problem.X.shape[1] <= _FEW_FEATURES
+
+
+def _by_descent(problem: Problem, max_iter: int) -> Iterator[Guess]:
+    (n, d), pivots = problem.X.shape, _can_pivot(problem)
+    dual, anchor = Dual.of(problem), 0.0
+    # Spend less than the next method would, in bursts that Ctrl-C can stop.
+    budget = n * (15 + d // 3) if pivots else n * (30 + d // 4) + 2_000_000 // (d + 20)
+    burst = max(8 * n, 2**29 // (d + 20))
+    # The squared hinge's linear solves repair a rough guess, and the hinge's do not.
+    for slope_tol in (0.05, 1e-4) if problem.softness[0] else (3e-4, 1e-7):
+        for spent in progress(range(0, budget, burst), "coordinate descent"):
+            visits = min(burst, budget - spent)
+            anchor, settled = descend(dual, anchor, visits, slope_tol, spent)
+            if settled:
+                break
+        capped = dual.a == dual.upper
+        free = (dual.a > 0) & ~capped
+        if settled or problem.softness[0] or (free.sum() <= d + 1 and not pivots):
+            yield Guess((dual.w, anchor, dual.a), free, capped, 2 if pivots else 6)
+        if pivots or not settled:
+            break
+    yield from by_pivoting(problem, (dual.w, anchor), max_iter)
