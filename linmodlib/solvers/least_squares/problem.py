@@ -19,7 +19,7 @@ from linmodlib.solvers.doubled import Pair, multiply, two_product
 R = TypeVar("R")
 
 _BLOCK_ENTRIES = 2**18  # enough work to hand to a thread
-_SLIM = 256  # up to this many columns, BLAS shares out a product of blocks poorly
+_SLIM = 512  # up to this many columns, BLAS shares out a product of blocks poorly
 _UNWEIGHTED = np.empty(0)
 
 
@@ -93,7 +93,8 @@ class Problem:
     def map_blocks(self, work: Callable[[slice], R], description: str) -> list[R]:
         """Return work(rows) for blocks of rows that do not depend on the threads."""
         n, d = self.X.shape
-        size = max(_BLOCK_ENTRIES // max(d, 8), 4 * d)
+        count = -(-n // max(_BLOCK_ENTRIES // max(d, 8), 4 * d))
+        size = -(-n // (count + count % 2 * (count > 1)))  # which threads share evenly
         blocks = [slice(start, start + size) for start in range(0, n, size)]
         threaded = d <= _SLIM or len(blocks) >= 8
         return in_parallel(work, blocks, description, threaded=threaded)
