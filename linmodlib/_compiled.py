@@ -38,8 +38,9 @@ def compiled(
 
             for function in calls:
                 _allow_in_compiled_code(function)
-            signature = [f"({', '.join(types)},)"] if types else []
-            return numba.njit(*signature, cache=True, nogil=True, **numba_options)(loop)
+            signature: list[Any] = [f"({', '.join(types)},)"] if types else []
+            jit: Any = numba.njit
+            return jit(*signature, cache=True, nogil=True, **numba_options)(loop)
 
         @wraps(loop)
         def run(*args: P.args, **kwargs: P.kwargs) -> R:

@@ -69,7 +69,7 @@ class KernelMatrix:
         return KernelMatrix(self.against, points, self.proven, self.threaded)
 
     def to_array(self, room: Array | None = None) -> Array:
-        """Return every entry: `values`, a new array, or the start of the flat `room`."""
+        """Return every entry: `values`, or a new array, which may use `room`."""
         if self.values is not None:
             return self.values
         if self.proven and len(self.points) < 1.3 * _SQUARE_TILE:

@@ -77,12 +77,7 @@ class Softmax:
     def value_and_gradient(self, y: Indices, f: Array) -> tuple[Array, Array]:
         """Return both for the price of one, in a form that cannot overflow."""
         terms = f - 1.0 * f.max(axis=1, keepdims=True)
-        # Each row's own class, by its place in memory, which is quicker to look up.
-        row_step, class_step = (stride // terms.itemsize for stride in terms.strides)
-        flat, true_class = (
-            terms.ravel("K"),
-            np.arange(len(y)) * row_step + y * class_step,
-        )
+        flat, true_class = terms.ravel("K"), _places(terms, np.asarray(y))
         lead = flat[true_class]
         np.exp(terms, out=terms)
         own = flat[true_class]
@@ -131,6 +126,17 @@ class EpsilonInsensitive:
     def gradient(self, y: Array, f: Array) -> Array:
         """Return a subgradient in f; at the kinks it is 0."""
         return np.where(np.abs(y - f) > self.epsilon, np.sign(f - y), 0.0)
+
+
+def _places(A: Array, y: Indices) -> Indices:
+    """Return where each ``A[i, y[i]]`` lies in memory, which is quicker to look up."""
+    if y.shape != (len(A),) or (len(y) and not 0 <= y.min() <= y.max() < A.shape[1]):
+        raise ValueError(
+            f"y must hold a class number from 0 to {A.shape[1] - 1} for each of the "
+            f"{len(A)} rows of f."
+        )
+    row_step, class_step = (stride // A.itemsize for stride in A.strides)
+    return np.arange(len(y)) * row_step + np.multiply(y, class_step, dtype=np.intp)
 
 
 def _log1p(x: Array) -> Array:

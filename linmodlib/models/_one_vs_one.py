@@ -94,6 +94,11 @@ def worst_of(certificates: list[Certificate]) -> Certificate:
         return certificates[0]
     worst = max(
         certificates,
-        key=lambda one: (not one.converged, one.gap / (one.objective or 1.0)),
+        # Gaps that are mere rounding count as equal, so that it cannot decide.
+        key=lambda one: (
+            not one.converged,
+            max(one.gap / (one.objective or 1.0), 1e-9),
+            one.objective,
+        ),
     )
     return replace(worst, n_iter=max(one.n_iter for one in certificates))

@@ -101,13 +101,21 @@ class Descent:
                     continue
                 self._move_to(self.w)  # a certificate needs exact residuals
             certificate = self._certify(penalty, step)
-            stalled = outcome is _Outcome.SAME_SET and certificate.gap >= last_gap / 2
-            if stalled or self._is_final(certificate):
+            if self._is_final(certificate):
+                break
+            slow = outcome is not _Outcome.NEW_SET and certificate.gap >= last_gap / 2
+            if slow and not self._can_grow(penalty):
                 break
             last_gap = certificate.gap
         if self._is_final(certificate) or certificate.n_iter == self.max_iter:
             return certificate
         return self._finish(penalty, certificate.n_iter)
+
+    def _can_grow(self, penalty: Penalty) -> bool:
+        on_dual = self._dual_certificate is not None
+        return not on_dual and self.working_set.lacks_any(
+            self.correlations, penalty.threshold
+        )
 
     def _lost_in_rounding(self, penalty: Penalty) -> bool:
         """Say whether the Gram matrix's rounding errors rival the lasso's threshold."""
@@ -132,7 +140,7 @@ class Descent:
 
     def _round(self, penalty: Penalty, passing: bool) -> _Outcome:
         """Improve w on the working set. A penalty in `passing` needs no digits."""
-        n, size = len(self.problem.y), np.count_nonzero(self.w)
+        n, size = len(self.problem.y), int(np.count_nonzero(self.w))
         if penalty.ridge > 0 and size > max(1.5 * n, _SMALL_SUPPORT):
             return self._round_on_dual(penalty)
         columns, outcome, self._dual_certificate = self.working_set, None, None

@@ -16,7 +16,7 @@ import numpy as np
 
 from linmodlib._progress import progress
 from linmodlib._threads import threads_for
-from linmodlib._types import Array
+from linmodlib._types import Array, Indices
 from linmodlib.certificate import Certificate
 from linmodlib.solvers.lasso.kinks import follow_kinks
 from linmodlib.solvers.lasso.on_gram import factorise
@@ -67,10 +67,10 @@ def homotopy(columns: WorkingSet, lams: Array, tol: float, max_iter: int) -> Str
         ]
         advanced = count > 0
         if advanced:
-            # Expect the correlations to go on changing as they have.
-            trend = C[count - 1] - c
+            # Expect a correlation to keep to its trend, or at best to fall as t does.
+            trend, fall = C[count - 1] - c, _LONGEST_FALL
             w, c, t = W[count - 1], C[count - 1], min(t, batch[count - 1])
-            expected = np.maximum(np.abs(c + _LONGEST_FALL * trend), np.abs(c) * 0.7)
+            expected = np.maximum(np.abs(c + fall * trend), fall * np.abs(c))
         if count < len(V):
             expected = np.maximum(np.abs(expected), np.abs(C[count:]).max(axis=0))
     return found
@@ -104,9 +104,11 @@ def _judged(
     with threads_for(problem.rows.size):
         residuals = np.broadcast_to(columns.residuals(V), (len(V), len(problem.y)))
         C = problem.correlate(residuals)
-    # Unused columns that stay within the threshold have no part in the gap.
-    used = np.flatnonzero(np.abs(C).max(axis=0) > thresholds[-1])
-    used = slice(None) if columns.is_everything else np.union1d(used, columns.indices)
+    used: Indices | slice = slice(None)
+    if not columns.is_everything:
+        # Other columns have no part in the gap while they stay within the threshold.
+        beyond = np.flatnonzero(np.abs(C).max(axis=0) > thresholds[-1])
+        used = np.union1d(beyond, columns.indices)
     objectives, gaps = problem.objective_and_gap(
         Penalty(thresholds, 0.0), W.T[used], residuals.T, residuals.T, C.T[used], used
     )

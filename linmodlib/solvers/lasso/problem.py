@@ -280,7 +280,7 @@ def gap_at(u: Array, c: Array, w: Array, residuals: Array, penalty: Penalty) -> 
         miss = residuals - shrink * u
         return _dot(miss, miss) + penalty_value - shrink * alignment
 
-    largest = np.maximum(np.abs(c).max(axis=0), _TINY)
+    largest = np.abs(c).max(axis=0, initial=_TINY)
     gap = gap_without_excess(np.minimum(penalty.threshold, largest) / largest)
     if penalty.ridge > 0:
         excess = soft_threshold(c, penalty.threshold)

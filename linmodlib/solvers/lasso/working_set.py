@@ -46,6 +46,12 @@ class WorkingSet:
             return 0
         return (size - known**2 // size) // 8 + size**2 // (12 * len(self.problem.y))
 
+    def lacks_any(self, correlations: Array, threshold: float) -> bool:
+        """Say whether a column outside the set wants to enter."""
+        return bool(
+            np.abs(np.delete(correlations, self.indices)).max(initial=0) > threshold
+        )
+
     def admit(self, w: Array, correlations: Array, threshold: float) -> int:
         """Add the columns that most want to enter, and count all that want to."""
         if self.is_everything:
@@ -93,7 +99,7 @@ class WorkingSet:
         """
         units, v = self._draft.of(self.indices), w[self.indices]
         known = self.problem.norms[self.indices], correlations[self.indices]
-        moved = np.zeros(len(residuals), np.float32)
+        moved: np.ndarray = np.zeros(len(residuals), np.float32)
         scale = float(np.linalg.norm(residuals)) or 1.0
         verdict = control(sweeps(units, *known, v, moved, scale, penalty))
         w[self.indices] = v

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
+from typing import Literal
 
 import numpy as np
 
@@ -37,9 +38,9 @@ def moments(problem: Problem) -> Moments:
     if problem.fit_intercept:
         anchor[:d], anchor[d] = X[problem.heaviest], y[problem.heaviest]
     few = d <= _FEW_COLUMNS and len(y) >= _MANY_ROWS
+    order: Literal["C", "F"] = "F" if few or X.flags.f_contiguous else "C"
 
     def of_block(rows: slice) -> Array:
-        order = "F" if few or X.flags.f_contiguous else "C"
         Z = np.empty((len(y[rows]), d + 2), order=order)
         fill_design(X[rows], y[rows], problem.weights_of(rows), anchor, Z)
         return inner_products(Z.T) if few else np.dot(Z.T, Z)

@@ -10,7 +10,8 @@ import numpy as np
 
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.logistic.cholesky import Cholesky
-from linmodlib.solvers.logistic.problem import Point, Problem, curvature_of
+from linmodlib.solvers.logistic.point import Point, curvature_of
+from linmodlib.solvers.logistic.problem import Problem
 
 Inverse = Callable[[Array], Array]
 

@@ -16,7 +16,8 @@ import numpy as np
 from linmodlib._types import Array
 from linmodlib.solvers.logistic.cholesky import Cholesky
 from linmodlib.solvers.logistic.newton import Proposal
-from linmodlib.solvers.logistic.problem import Point, Problem
+from linmodlib.solvers.logistic.point import Point
+from linmodlib.solvers.logistic.problem import Problem
 
 # Any fall short of 100% leaves q positive. Half keeps rounding from deciding that.
 _LARGEST_FALL = 0.5

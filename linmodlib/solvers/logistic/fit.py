@@ -27,7 +27,8 @@ from linmodlib.solvers.logistic.basis import gram_root, whiten
 from linmodlib.solvers.logistic.curvature import glance, gradient_price, newton_price
 from linmodlib.solvers.logistic.duality import gradient_gap, newton_gap, sampled_gap
 from linmodlib.solvers.logistic.newton import Proposal, backtrack, newton_steps
-from linmodlib.solvers.logistic.problem import Point, Problem
+from linmodlib.solvers.logistic.point import Point
+from linmodlib.solvers.logistic.problem import Problem
 from linmodlib.solvers.logistic.quasi_newton import quasi_newton_steps
 from linmodlib.solvers.logistic.separation import (
     has_run_away,
@@ -277,8 +278,8 @@ class _Search:
 
 def _proved(problem: Problem, point: Point) -> Attempt:
     """Return the point in float64, with its `gradient_gap`."""
-    if point.is_draft or problem.parts:
-        point = problem.at(point.theta, keep=True)
+    if point.is_draft:
+        point = problem.at(point.theta)
     return point, gradient_gap(problem, point)
 
 

@@ -14,7 +14,8 @@ import numpy as np
 from linmodlib._inputs import as_matrix, as_vector, check_count, check_number
 from linmodlib._types import Array
 from linmodlib.solvers.logistic.cholesky import Cholesky
-from linmodlib.solvers.logistic.problem import Point, Problem
+from linmodlib.solvers.logistic.point import Point
+from linmodlib.solvers.logistic.problem import Problem
 
 _SUFFICIENT_SHARE = 1e-4
 _ROUNDING = 1e-14

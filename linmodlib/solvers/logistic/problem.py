@@ -13,79 +13,21 @@ its loss in the score. With two classes, and p_i the probability of the second::
 With K classes, the matrix ``diag(p_i) - p_i p_i^T`` stands in for ``p_i (1 - p_i)``.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
 from linmodlib._types import Array, Indices
 from linmodlib.losses import Logistic, Softmax
 from linmodlib.solvers.doubled import row_blocks
+from linmodlib.solvers.logistic.point import Point
 
 _PART_SCORES = 2**15  # which stay in the processor's cache
 _COLUMNS_PER_SCORE = 10  # with fewer, arrays of scores add much to the memory of X
 _SMALL = 2**15  # entries of X, for which a copy with a column of ones saves calls
-
-
-class Point:
-    """Parameters, with what is known there. The rest is worked out when it is read.
-
-    Scores and residuals have shape (k, n). `pieces` are the points of the problem's
-    parts, if they were kept.
-    """
-
-    def __init__(
-        self, problem: "Problem", theta: Array, objective: float, **known: Any
-    ) -> None:
-        self.problem, self.theta, self.objective = problem, theta, objective
-        self.pieces: list[Point] = []
-        vars(self).update(known)
-
-    @property
-    def is_draft(self) -> bool:
-        """Say whether this was computed in float32, and so can prove nothing."""
-        return self.problem.X.dtype == np.float32
-
-    @cached_property
-    def scores(self) -> Array:
-        """Return w.x + b."""
-        return self.problem.scores(self.theta)
-
-    @cached_property
-    def residuals(self) -> Array:
-        """Return the loss's derivative in the scores: probability minus label."""
-        problem, start = self.problem, 0
-        residuals = np.empty((len(self.theta), len(problem.y)), problem.X.dtype)
-        for piece in self.by_part():
-            stop = start + len(piece.problem.y)
-            residuals[:, start:stop], start = piece.residuals, stop
-        return residuals
-
-    @cached_property
-    def loss_gradient(self) -> Array:
-        """Return the mean loss's gradient in theta."""
-        return self.problem.mean_gradient(self.residuals)
-
-    @property
-    def curvature(self) -> Array:
-        """Return p (1 - p), the loss's second derivative in each score."""
-        return curvature_of(self.residuals)
-
-    def by_part(self) -> Iterable["Point"]:
-        """Return the point of each of the problem's parts, or this one if it has none."""
-        parts = self.problem.parts
-        return (
-            self.pieces or (part.at(self.theta) for part in parts) if parts else [self]
-        )
-
-
-def curvature_of(residuals: Array) -> Array:
-    """Return p (1 - p), given p minus the label."""
-    size = np.abs(residuals)
-    size *= 1 - size
-    return size
 
 
 @dataclass(frozen=True)
@@ -132,7 +74,7 @@ class Problem:
 
     @cached_property
     def parts(self) -> list["Problem"]:
-        """Return blocks of rows with no penalty, if all the scores are too many to hold."""
+        """Return blocks of rows with no penalty, if the scores are too many to hold."""
         (n, d), k = self.X.shape, self.shape[0]
         if k * n <= 2 * _PART_SCORES or d >= _COLUMNS_PER_SCORE * k:
             return []
@@ -182,19 +124,12 @@ class Problem:
             scores += theta[:, -1:]
         return scores
 
-    def at(
-        self, theta: Array, scores: Array | None = None, keep: bool = False
-    ) -> Point:
-        """Evaluate the objective. Known scores save a pass over the data.
-
-        A problem in parts keeps their residuals if asked to, and they are few beside X.
-        """
+    def at(self, theta: Array, scores: Array | None = None) -> Point:
+        """Evaluate the objective. Known scores save a pass over the data."""
         w = self.coef(theta)
         penalty = float(np.vdot(self.lam * w, w))
         if self.parts:
-            return self._by_parts(
-                theta, penalty, keep and 2 * len(theta) <= self.shape[1]
-            )
+            return self._by_parts(theta, penalty)
         if scores is None:
             scores = self.scores(theta)
         if self.n_classes == 2:
@@ -206,7 +141,10 @@ class Problem:
         objective = float(self.weights @ losses) + penalty
         return Point(self, theta, objective, scores=scores, residuals=residuals)
 
-    def _by_parts(self, theta: Array, penalty: float, keep: bool) -> Point:
+    def _by_parts(self, theta: Array, penalty: float) -> Point:
+        # A gap or a Hessian will read the residuals again, but not a draft's.
+        k, width = self.shape
+        keep = self.X.dtype == np.float64 and k <= max(width // 2, 4)
         loss, gradient, pieces = 0.0, np.zeros(self.shape), []
         for part in self.parts:
             piece = part.at(theta)

@@ -18,7 +18,8 @@ from linmodlib._types import Array
 from linmodlib.solvers.logistic import curvature
 from linmodlib.solvers.logistic.curvature import Inverse
 from linmodlib.solvers.logistic.newton import Proposal, backtrack
-from linmodlib.solvers.logistic.problem import Point, Problem
+from linmodlib.solvers.logistic.point import Point
+from linmodlib.solvers.logistic.problem import Problem
 
 Pair = tuple[Array, Array, float]  # s, c and their inner product
 

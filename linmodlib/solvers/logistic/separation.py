@@ -14,7 +14,8 @@ import numpy as np
 from linmodlib._types import Array
 from linmodlib.solvers.logistic.cholesky import Cholesky
 from linmodlib.solvers.logistic.newton import Proposal
-from linmodlib.solvers.logistic.problem import Point, Problem
+from linmodlib.solvers.logistic.point import Point
+from linmodlib.solvers.logistic.problem import Problem
 
 # Margins are measured against the size of the terms that were summed to make them.
 _TIE = 4 * np.finfo(np.float64).eps
