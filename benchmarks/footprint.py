@@ -16,20 +16,25 @@ import numpy as np
 from benchmarks.cases import CASES
 from benchmarks.race import Run, warm_up
 
-# Our estimator, and scikit-learn's module and estimator.
+# Our estimator, scikit-learn's module and estimator, and the number of columns. The
+# last three take the routes that have the most to compile.
 STARTS = {
-    "Ridge": ("linear_model", "Ridge"),
-    "Lasso": ("linear_model", "Lasso"),
-    "LogisticRegression": ("linear_model", "LogisticRegression"),
-    "LinearSVM": ("svm", "LinearSVC"),
-    "KernelSVM": ("svm", "SVC"),
+    "Ridge()": ("linear_model", "Ridge()", 10),
+    "Lasso()": ("linear_model", "Lasso()", 10),
+    "LogisticRegression()": ("linear_model", "LogisticRegression()", 10),
+    "LinearSVM()": ("svm", "LinearSVC()", 10),
+    "KernelSVM()": ("svm", "SVC()", 10),
+    "LinearSVM(1e-5)": ("svm", "LinearSVC(C=250)", 10),
+    "Lasso(0.05)": ("linear_model", "Lasso(0.025)", 2000),
+    "LassoCV()": ("linear_model", "LassoCV()", 10),
 }
 _FIRST_FIT = """
 import numpy as np
-from {} import {} as Model
-X = np.random.default_rng(0).normal(size=(200, 11))
-Model().fit(X[:, 1:].copy(), 1.0 * (X[:, 0] < X[:, 1]))
+from {module} import {name}
+X = np.random.default_rng(0).normal(size=(200, {d} + 1))
+{estimator}.fit(X[:, 1:].copy(), 1.0 * (X[:, 0] < X[:, 1]))
 """
+_WARM_UP_ROWS = 3000  # enough to load the compiled loops that tall data use
 _PROCESS = Path("/proc/self")
 CAN_MEASURE_MEMORY = sys.platform == "linux" and platform.libc_ver()[0] == "glibc"
 
@@ -57,20 +62,24 @@ class Footprint:
 
 def cold_start(run: Run, name: str) -> Start:
     """Time new processes, with a compile cache of their own."""
+    home, peer, d = STARTS[name]
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | run.environment | {"NUMBA_CACHE_DIR": cache}
 
         def seconds(module: str, estimator: str) -> float:
-            command = [sys.executable, "-c", _FIRST_FIT.format(module, estimator)]
+            kind = estimator.partition("(")[0]
+            program = _FIRST_FIT.format(
+                module=module, name=kind, estimator=estimator, d=d
+            )
+            command = [sys.executable, "-c", program]
             start = _child_clock(run)
             subprocess.run(command, env=environment, check=True)
             return _child_clock(run) - start
 
-        module, peer = STARTS[name]
         cold = seconds("linmodlib", name)
         pairs = [
-            (seconds("linmodlib", name), seconds(f"sklearn.{module}", peer))
-            for _ in range(2)
+            (seconds("linmodlib", name), seconds(f"sklearn.{home}", peer))
+            for _ in range(5)
         ]
     return Start(name, cold, *np.min(pairs, axis=0))
 
@@ -94,7 +103,7 @@ def _measure(run: Run, case: str, scale: int) -> Footprint:
         fits.append(contest.peers[0].fitter({}))
     times, peaks = [], []
     for fit in fits:
-        warm_up(fit, X, y)
+        warm_up(fit, X, y, _WARM_UP_ROWS)
         ctypes.CDLL(None).malloc_trim(0)  # or the fit could reuse freed memory unseen
         (_PROCESS / "clear_refs").write_text("5")  # resets the high-water mark
         before, start = _high_water_mark(), run.clock()

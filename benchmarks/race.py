@@ -158,10 +158,12 @@ class _Track:
 _track = lru_cache(maxsize=1)(_Track)
 
 
-def warm_up(fit: Callable[[Any, Any], Any], X: Any, y: Any) -> None:
+def warm_up(
+    fit: Callable[[Any, Any], Any], X: Any, y: Any, rows: int = _WARM_UP_ROWS
+) -> None:
     """Fit a few rows, so that imports and compiling are not measured."""
     with warnings.catch_warnings(action="ignore"):
-        fit(X[:_WARM_UP_ROWS], y[:_WARM_UP_ROWS])
+        fit(X[:rows], y[:rows])
 
 
 def _time_ours(run: Run, case: str) -> tuple[tuple[int, int], Result, list[Result]]:

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from benchmarks.cases import CASES
-from benchmarks.footprint import Footprint, Start
+from benchmarks.footprint import STARTS, Footprint, Start
 from benchmarks.race import Race, Result, Run
 from linmodlib.solvers.kernel.svm import CACHE_SIZE
 
@@ -48,7 +48,7 @@ def conditions(run: Run, command: str) -> str:
     packages = [f"{name} {versions[name]}" for name in _PACKAGES if name in versions]
     clock = "CPU time on one thread" if run.cpu else "Wall-clock time, default threads"
     return (
-        f"`{command}`, seed {run.seed}. {clock}. "
+        f"`{command}`. {clock}. "
         f"{models[0] if models else platform.processor()}, {os.cpu_count()} cores, "
         f"{psutil.virtual_memory().total / 1e9:.0f} GB, {platform.system()}. "
         f"Python {platform.python_version()}, {', '.join(packages)}."
@@ -88,7 +88,7 @@ def start_table(starts: Sequence[Start]) -> str:
     header = "Import and first fit|linmodlib|scikit-learn|Ratio (at most 1.5)"
     rows = (
         [
-            f"`{start.name}`",
+            f"`{start.name}`, 200 x {STARTS[start.name][2]:,}",
             _time(start.warm),
             _time(start.peer),
             _at_most(start.warm / start.peer, 1.5),

@@ -1,17 +1,23 @@
 """Shortcuts that only large data take give the answers of the plain routes."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp
 from sklearn.linear_model import Lasso as ReferenceLasso
+from sklearn.linear_model import LogisticRegression as ReferenceLogistic
 from sklearn.model_selection import KFold
+from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
-from linmodlib import Lasso, LassoCV, LogisticRegression
+from linmodlib import KernelSVM, Lasso, LassoCV, LogisticRegression
+from linmodlib.kernels import RBF
 from linmodlib.solvers.lasso.fit import lasso_path
 from linmodlib.solvers.lasso.folds import condense
 from linmodlib.solvers.logistic.problem import Problem
-from tests.oracles.logistic import draw
+from tests.oracles.logistic import draw, objective
 
 
 def regression(n, d):
@@ -66,10 +72,10 @@ def test_float32_steps_leave_a_float64_certificate(n_classes, scale):
     if n_classes == 2:
         scores = np.column_stack([0 * scores, scores])
     losses = logsumexp(scores, axis=1) - scores[np.arange(len(y)), y]
-    objective = losses.mean() + 1e-4 * np.sum(model.coef_**2)
-    assert model.certificate_.objective == pytest.approx(objective, rel=1e-13)
+    value = losses.mean() + 1e-4 * np.sum(model.coef_**2)
+    assert model.certificate_.objective == pytest.approx(value, rel=1e-13)
     least = LogisticRegression(1e-4, tol=1e-13).fit(X, y).certificate_.objective
-    assert objective - least <= model.certificate_.gap + 1e-14
+    assert value - least <= model.certificate_.gap + 1e-14
 
 
 def test_a_draft_stays_in_float32():
@@ -78,3 +84,39 @@ def test_a_draft_stays_in_float32():
         draft = Problem(X, labels, np.full(50, 0.02), n_classes, 0.1, True).draft()
         point = draft.at(draft.start.theta)
         assert point.is_draft and point.residuals.dtype == np.float32
+
+
+@pytest.mark.parametrize(("n", "d", "n_classes"), [(70_000, 3, 2), (4000, 8, 20)])
+@pytest.mark.parametrize("lam", [0, 1e-3])
+def test_logistic_scores_taken_in_parts(n, d, n_classes, lam):
+    X, y = draw(0, n, d, n_classes, signal=2)
+    weights = np.random.default_rng(0).dirichlet(np.full(n, 5))
+    assert len(Problem(X, y, weights, n_classes, lam, True).parts) > 2
+    model = LogisticRegression(lam).fit(X, y, weights)
+    value = objective(model, X, y, weights)
+    assert model.certificate_.objective == pytest.approx(value, rel=1e-13)
+    C = 1 / (2 * lam) if lam else np.inf
+    best = ReferenceLogistic(C=C, solver="newton-cg", tol=1e-10).fit(X, y, weights)
+    best.lam = lam
+    assert -1e-12 < value - objective(best, X, y, weights) <= model.certificate_.gap
+
+
+@pytest.mark.parametrize(("n", "d", "n_classes"), [(200_000, 5, 2), (20_000, 50, 50)])
+def test_logistic_memory_is_within_twice_the_data(n, d, n_classes):
+    X, y = draw(0, n, d, n_classes, signal=2)
+    tracemalloc.start()
+    LogisticRegression().fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * X.nbytes
+
+
+@pytest.mark.parametrize(("n", "n_classes"), [(900, 5), (1800, 3)])
+def test_pairs_that_share_kernel_values_or_threads(n, n_classes):
+    X, y = draw(0, n, 4, n_classes, signal=3)
+    with threadpool_limits(2, user_api="blas"):
+        model = KernelSVM(1 / (2 * n), RBF(0.3)).fit(X, y)
+    peer = SVC(gamma=0.3, tol=1e-9, decision_function_shape="ovo").fit(X, y)
+    pairs = RBF(0.3)(X, model.support_vectors_) @ model.dual_coef_.T + model.intercept_
+    assert_allclose(pairs, -peer.decision_function(X), atol=1e-3)
+    assert (np.diff(model.support_) > 0).all()

@@ -7,8 +7,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.svm import SVC
 
-from linmodlib import ConvergenceWarning, HardMarginSVM, LinearSVM, datasets
-from linmodlib.models._one_vs_one import vote
+from linmodlib import (
+    Certificate,
+    ConvergenceWarning,
+    HardMarginSVM,
+    LinearSVM,
+    datasets,
+)
+from linmodlib.models._one_vs_one import vote, worst_of
 from tests.oracles.linear_svm import (
     POWER,
     gaussian,
@@ -242,3 +248,12 @@ def test_a_fit_allocates_less_than_twice_the_data(name, loss):
     finally:
         tracemalloc.stop()
     assert model.certificate_.gap <= 1e-9 * model.certificate_.objective
+
+
+def test_rounding_does_not_decide_which_pair_is_the_worst():
+    def worst(*gaps):
+        pairs = [Certificate(k, gap, 1, True) for k, gap in enumerate(gaps, start=1)]
+        return worst_of(pairs).objective
+
+    assert worst(1e-15, 0.0) == worst(0.0, 1e-15) == 2
+    assert worst(1e-7, 0.0) == 1

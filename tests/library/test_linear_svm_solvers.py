@@ -6,6 +6,8 @@ from linmodlib.solvers.dual_coordinate_descent import dual_coordinate_descent
 from linmodlib.solvers.interior_point import interior_point
 from linmodlib.solvers.subgradient_descent import subgradient_descent
 from linmodlib.solvers.svm.newton import by_features, by_projection, by_samples
+from linmodlib.solvers.svm.pivoting import pivot
+from linmodlib.solvers.svm.problem import Problem
 from linmodlib.solvers.svm_duality import History
 from tests.oracles.linear_svm import POWER, gaussian, objective, soft_margin
 
@@ -78,3 +80,25 @@ def test_each_factorisation_solves_the_newton_system(factorise, n, soft):
 def test_labels_must_be_both_signs(solver, y, why):
     with pytest.raises(ValueError, match=why):
         solver([[0], [1]], y, 0.1)
+
+
+@pytest.mark.parametrize("lam", [1e-6, 1e-2, 10])
+@pytest.mark.parametrize("shape", [(30, 1), (300, 6), (20, 60)])
+@pytest.mark.parametrize("start", [0, 1, 100])
+def test_pivoting_alone_reaches_the_optimum_from_any_start(shape, lam, start):
+    X, y = gaussian(*shape)
+    rng = np.random.default_rng(2)
+    weights = rng.exponential(size=len(y))
+    problem = Problem.of(X, y, lam, weights)
+    (w, b, a), _ = pivot(problem, start * rng.normal(size=shape[1]), 0.1 * start, 400)
+    least = soft_margin(X, y, lam, weights=weights)
+    assert objective(X, y, w, b, lam, weights=weights) <= least * (1 + 1e-7)
+    rounding = 1e-13 * problem.C.sum()
+    assert_allclose((a * y) @ X, w, atol=rounding)
+    assert abs(a @ y) <= rounding
+    assert (a >= 0).all() and (a <= problem.C).all()
+
+
+def test_pivoting_keeps_to_its_budget():
+    problem = Problem.of(*gaussian(300, 6), 1e-6)
+    assert pivot(problem, np.zeros(6), 0.0, 1) == (None, 1)

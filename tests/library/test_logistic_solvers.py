@@ -127,3 +127,16 @@ def test_history_on_separable_data_grows_steadily():
 def test_newton_names_the_labels_it_needs():
     with pytest.raises(ValueError, match="-1 and \\+1"):
         newton([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_softmax_takes_narrow_class_numbers(order):
+    f = np.asarray(np.random.default_rng(0).normal(size=(300, 3)), order=order)
+    y = (np.arange(300) % 3).astype(np.uint8)
+    assert_allclose(Softmax().gradient(y, f), softmax(f, axis=1) - np.eye(3)[y])
+
+
+@pytest.mark.parametrize("y", [[0, 3], [-1, 0], [0]])
+def test_softmax_refuses_classes_that_it_has_no_scores_for(y):
+    with pytest.raises(ValueError, match="from 0 to 2"):
+        Softmax().value(np.array(y), np.zeros((2, 3)))

@@ -1,5 +1,8 @@
 """Threads keep to the user's limit and change no result, and ours is always lifted."""
 
+import os
+import subprocess
+import sys
 from threading import Barrier, get_ident
 from time import sleep
 
@@ -99,3 +102,25 @@ def test_a_users_kernel_function_stays_on_the_calling_thread():
 
     KernelSVR(kernel=function, epsilon=0).fit(X, X[:, 0]).predict(X)
     assert used == {get_ident()}
+
+
+def test_tasks_can_share_out_work_of_their_own():
+    def outer(k):
+        return sum(in_parallel(lambda j: j * k, range(10), "inner"))
+
+    assert in_parallel(outer, range(6), "outer") == [45 * k for k in range(6)]
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")
+def test_a_forked_process_starts_threads_of_its_own():
+    program = """
+import os, threading, numpy, threadpoolctl
+from linmodlib._threads import in_parallel
+threadpoolctl.threadpool_limits(2)
+both = threading.Barrier(2, timeout=20)
+in_parallel(lambda _: both.wait(), range(2), "")
+if os.fork():
+    raise SystemExit(os.waitstatus_to_exitcode(os.wait()[1]))
+in_parallel(lambda _: both.wait(), range(2), "")
+"""
+    assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 0

@@ -57,7 +57,7 @@ def inner_products(rows: Array) -> Array:
 
 
 @compiled(
-    *(MATRIX, "boolean", "intp", ANY_VECTOR, ANY_VECTOR, MATRIX, MATRIX_OUT),
+    *(MATRIX, "boolean", "intp", ANY_VECTOR, ANY_VECTOR, MATRIX_OUT, MATRIX_OUT),
     calls=[two_sum, add_row_products, add_scaled_rows],
 )
 def add_pull(

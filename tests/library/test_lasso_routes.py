@@ -1,0 +1,113 @@
+"""The routes that the lasso takes only on larger data, against other solvers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Lasso as ReferenceLasso
+
+from linmodlib import ElasticNet, Lasso, LassoCV
+from linmodlib.solvers.lasso import descent, working_set
+from linmodlib.solvers.lasso.fit import lam_max, lasso_path
+from tests.oracles.lasso import convex_solution, objective
+
+
+def regression(n, d, used):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, d))
+    signal = X[:, :used] @ rng.normal(size=used)
+    return X, 2 + signal / signal.std() + 0.3 * rng.normal(size=n)
+
+
+def reference(X, y, lam):
+    return ReferenceLasso(alpha=lam / 2, tol=1e-13, max_iter=10**5).fit(X, y)
+
+
+def forbid(monkeypatch, module, name):
+    monkeypatch.setattr(module, name, lambda *_: pytest.fail(f"{name} was called"))
+
+
+@pytest.mark.parametrize("unit", [1e-60, 1.0, 1e60])
+def test_a_large_support_is_certified_without_a_gram_matrix(monkeypatch, unit):
+    X, y = regression(2000, 1000, 100)
+    lam = 0.01 * lam_max(X, y)
+    best = reference(X, y, lam)
+    forbid(monkeypatch, working_set, "minimise")
+    model = Lasso(lam * unit).fit(X * unit, y)
+    value = objective(X, y, model.coef_ * unit, model.intercept_, lam)
+    assert np.count_nonzero(model.coef_) > 400 and model.certificate_.converged
+    assert model.certificate_.objective == pytest.approx(value, rel=1e-13)
+    least = objective(X, y, best.coef_, best.intercept_, lam)
+    assert value - least <= model.certificate_.gap
+    assert_allclose(model.coef_ * unit, best.coef_, atol=1e-7)
+
+
+@pytest.mark.parametrize("max_iter", [1, 2, 3])
+def test_a_fit_cut_short_among_sweeps_reports_its_true_objective(max_iter):
+    X, y = regression(600, 1000, 100)
+    lam = 0.07 * lam_max(X, y)
+    with pytest.warns(UserWarning, match="max_iter"):
+        model = Lasso(lam, max_iter=max_iter).fit(X, y)
+    value = objective(X, y, model.coef_, model.intercept_, lam)
+    assert model.certificate_.objective == pytest.approx(value, rel=1e-13)
+
+
+def test_a_set_that_is_still_growing_has_not_stalled(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = 1e-3 * rng.normal(size=(300, 1500)) + rng.normal(size=(300, 1))
+    y = X[:, 0] + rng.normal(size=300)
+    forbid(monkeypatch, descent, "active_set")
+    model = ElasticNet(0.2).fit(X, y)
+    assert model.certificate_.converged and np.count_nonzero(model.coef_) > 500
+
+
+@pytest.mark.parametrize("shares", [[3, 2], [2, 0.1], np.geomspace(1, 0.01, 60)])
+@pytest.mark.parametrize("shape", [(60, 600), (700, 300)])
+def test_a_path_on_a_working_set(shape, shares):
+    X, y = regression(*shape, 20)
+    lams = lam_max(X, y) * np.array(shares)
+    path = lasso_path(X, y, lams)
+    for k in range(len(lams) - 1, -1, -15):
+        best = reference(X, y, lams[k])
+        assert_allclose(path.coefs[k], best.coef_, atol=1e-8)
+        assert path.intercepts[k] == pytest.approx(best.intercept_)
+        least = objective(X, y, best.coef_, best.intercept_, lams[k])
+        assert path.certificates[k].objective == pytest.approx(least, rel=1e-12)
+
+
+def test_the_path_needs_no_descent_between_close_values(monkeypatch):
+    X, y = regression(100, 1000, 20)
+    forbid(monkeypatch, descent.Descent, "fit")
+    path = lasso_path(X, y, lam_max(X, y) * np.geomspace(1, 0.02, 80))
+    assert all(one.gap <= 1e-6 * one.objective for one in path.certificates)
+
+
+@pytest.mark.parametrize("first_row", [1.0, 1e5])
+def test_long_data_are_fitted_from_their_moments(first_row):
+    X, y = regression(5000, 12, 5)
+    X[0] *= first_row
+    weights = np.random.default_rng(1).exponential(size=len(y))
+    best = convex_solution(X, y, 0.04, weights=weights)
+    model = Lasso(0.04).fit(X, y, weights)
+    value = objective(X, y, model.coef_, model.intercept_, 0.04, weights=weights)
+    assert model.certificate_.objective == pytest.approx(value, rel=1e-9)
+    assert value <= objective(X, y, *best, 0.04, weights=weights) + 1e-12
+
+
+def test_cross_validation_on_condensed_folds_ends_with_the_fit_to_all_rows():
+    X, y = regression(7000, 10, 5)
+    model = LassoCV(10).fit(X + 50, y)
+    best = reference(X + 50, y, model.lam_)
+    assert model.lams_[0] == pytest.approx(lam_max(X, y))
+    assert_allclose(model.coef_, best.coef_, atol=1e-10)
+    assert model.intercept_ == pytest.approx(best.intercept_)
+
+
+@pytest.mark.parametrize("model", [Lasso(), Lasso(0), LassoCV(3)], ids=repr)
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("shape", [(5000, 20), (301, 400)])
+def test_a_bad_cell_in_large_data_is_named(shape, bad, model):
+    X, y = regression(*shape, 5)
+    X[-1, 7] = bad
+    with pytest.raises(ValueError, match=f"'x7', first in row {len(y) - 1} "):
+        model.fit(pd.DataFrame(X).add_prefix("x"), y)
