@@ -42,6 +42,7 @@ lock: .venv/.developer
 
 clean:
 	rm -rf _build
+	find linmodlib -name '*.nb[ic]' -delete
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -197,9 +197,11 @@ class Descent:
 
 
 def _take_a_few(errors: Iterator[float]) -> bool:
-    """Draw errors until they are well below the first."""
+    """Draw errors until they are well below the first, which finishes nothing."""
     enough = _ROUGH_ERROR * next(errors)
-    any(error < enough for error in islice(errors, _ROUGH_SWEEPS - 1))
+    for error in islice(errors, _ROUGH_SWEEPS - 1):
+        if error < enough:
+            break
     return False
 
 
