@@ -96,6 +96,16 @@ def as_column(values: np.ndarray, name: str, n_rows: int) -> np.ndarray:
     return values
 
 
+def require_rows(X: Array, y: Array, weights: Array | None) -> None:
+    """Refuse a y or weights that do not match X, since compiled loops trust them to."""
+    for name, values in (("y", y), ("weights", weights)):
+        if values is not None and (X.ndim != 2 or values.shape != X.shape[:1]):
+            raise ValueError(
+                f"X must have shape (n, d) and {name} shape (n,); got {X.shape} and "
+                f"{values.shape}."
+            )
+
+
 def require_finite(
     values: Array, name: str = "X", names: Sequence[Any] | None = None
 ) -> None:

@@ -65,8 +65,7 @@ class KernelMatrix:
         """Return the kernel matrix of some of the points, in increasing order."""
         if len(rows) == len(self.points):
             return self
-        points = self.points.take(rows, axis=0)
-        return KernelMatrix(self.against, points, self.proven, self.threaded)
+        return replace(self, points=self.points.take(rows, axis=0), values=None)
 
     def to_array(self, room: Array | None = None) -> Array:
         """Return every entry: `values`, or a new array, which may use `room`."""

@@ -140,5 +140,8 @@ def _places(A: Array, y: Indices) -> Indices:
 
 
 def _log1p(x: Array) -> Array:
-    """Return log(1 + x). A float32 draft needs no last digits, and log is quicker."""
-    return np.log(1 + x) if x.dtype == np.float32 else np.log1p(x)
+    """Return log(1 + x). In float32, NumPy's log is several times the quicker."""
+    if x.dtype != np.float32:
+        return np.log1p(x)
+    rounded = 1 + x
+    return np.log(rounded) + (x - (rounded - 1)) / rounded

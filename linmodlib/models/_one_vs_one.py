@@ -89,12 +89,15 @@ def vote(pair_scores: Array, seniority: Indices) -> Array:
 
 
 def worst_of(certificates: list[Certificate]) -> Certificate:
-    """Return the certificate of the worst pair, with the most steps that any took."""
+    """Return the certificate of the worst pair, with the most steps that any took.
+
+    That pair has the largest relative gap. Gaps below 1e-9 are rounding, and among
+    such pairs it has the largest objective.
+    """
     if len(certificates) == 1:
         return certificates[0]
     worst = max(
         certificates,
-        # Gaps that are mere rounding count as equal, so that it cannot decide.
         key=lambda one: (
             not one.converged,
             max(one.gap / (one.objective or 1.0), 1e-9),

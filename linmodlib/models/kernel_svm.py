@@ -8,7 +8,7 @@ import numpy as np
 
 from linmodlib._inputs import check_count, check_number
 from linmodlib._kernel_matrix import GroupedMatrix, KernelMatrix
-from linmodlib._threads import ONE_BLAS_THREAD
+from linmodlib._threads import one_blas_thread
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import DEFAULT_TOL, Certificate
 from linmodlib.losses import EpsilonInsensitive, Hinge
@@ -99,7 +99,7 @@ class KernelSVM(_SupportVectorModel, OneVsOneClassifier):
         The relative duality gap that counts as converged.
     max_iter : int, default 5000
         The most working sets for each pair of classes, or for a linear kernel the
-        most Newton steps.
+        most steps as `LinearSVM` counts them.
     cache_size : float, default 1000
         The most megabytes to spend on kernel values, however many rows there are.
 
@@ -171,7 +171,7 @@ class KernelSVM(_SupportVectorModel, OneVsOneClassifier):
             fit = Solution(sign * fit.beta[kept], sign * fit.b, fit.primal, fit.dual, w)
             return rows[kept], fit, certificate
 
-        with ONE_BLAS_THREAD if grouped else nullcontext():
+        with one_blas_thread() if grouped else nullcontext():
             results = self._fit_each_pair(data, fit_pair, threaded=threaded)
         rows, fits, certificates = map(list, zip(*results, strict=True))
         support = np.bincount(np.concatenate(rows)).nonzero()[0]

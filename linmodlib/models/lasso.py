@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from linmodlib._inputs import as_column
-from linmodlib._threads import ONE_BLAS_THREAD, in_parallel
+from linmodlib._threads import in_parallel, one_blas_thread
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import DEFAULT_TOL
 from linmodlib.models._base import LinearRegressor, TrainingSet
@@ -206,13 +206,15 @@ class LassoCV(_SparseRegressor):
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
     ) -> Self:
         """Choose lam and refit. Rows that share a label in `groups` stay together."""
-        with ONE_BLAS_THREAD:  # once woken, BLAS's threads would hinder the fit's
+        with one_blas_thread():  # once woken, BLAS's threads would hinder the fit's
             data = self._training_set(X, y, sample_weight)
         folds = _folds(self.cv, data, groups, n_given=len(np.asarray(y)))
-        X, y, weights, folds, x_shift, y_shift = condense(
-            data.X, data.y, data.weights, folds, bool(self.fit_intercept)
-        )
-        lams = self._candidates(X, y, weights)
+        lams = self._candidates(data)
+        X, y, weights = data.X, data.y, data.weights
+        if lams.all():  # at lam = 0, rounding in the stand-ins could pass for a rank
+            X, y, weights, folds = condense(
+                X, y, weights, folds, bool(self.fit_intercept)
+            )
         # Each thread holds copies of its fold, and very small folds only queue.
         threaded = _THREADED_SIZES[0] < X.size < _THREADED_SIZES[1]
         validate = partial(self._validate, X, y, weights, lams)
@@ -222,8 +224,13 @@ class LassoCV(_SparseRegressor):
         self.lams_, self.fold_errors_ = lams, np.column_stack(errors)
         self.cv_errors_ = np.average(self.fold_errors_, axis=1, weights=shares)
         self.lam_ = float(lams[self.cv_errors_ == self.cv_errors_.min()].max())
-        fit = solve(X, y, self.lam_, weights=weights, **self._settings())
-        self.coef_, self.intercept_ = fit.w, float(fit.b + y_shift - x_shift @ fit.w)
+        settings = self._settings()
+        fit = solve(X, y, self.lam_, weights=weights, **settings)
+        if X is not data.X:  # finish and certify on the rows themselves
+            settings.update(weights=data.weights, start=fit.w)
+            with one_blas_thread():
+                fit = solve(data.X, data.y, self.lam_, **settings)
+        self.coef_, self.intercept_ = fit.w, fit.b
         if all(converged):
             self._keep_certificate(fit.certificate, _ADVICE)
         else:
@@ -233,10 +240,10 @@ class LassoCV(_SparseRegressor):
             )
         return self
 
-    def _candidates(self, X: Array, y: Array, weights: Array) -> Array:
+    def _candidates(self, data: TrainingSet) -> Array:
         if np.ndim(self.lams):
             return check_lams(self.lams)
-        problem = LassoProblem.of(X, y, weights, self.fit_intercept)
+        problem = LassoProblem.of(data.X, data.y, data.weights, self.fit_intercept)
         return lam_grid(problem, self.lams)
 
     def _validate(

@@ -95,7 +95,7 @@ class LinearSVM(_MarginClassifier):
         The relative duality gap that counts as converged. The fit ends with a linear
         solve, so the gap is usually at the level of rounding.
     max_iter : int, default 400
-        The most Newton steps for each pair of classes.
+        The most Newton steps, or pivots of about their cost, for each pair of classes.
 
     Attributes
     ----------

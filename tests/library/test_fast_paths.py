@@ -120,3 +120,12 @@ def test_pairs_that_share_kernel_values_or_threads(n, n_classes):
     pairs = RBF(0.3)(X, model.support_vectors_) @ model.dual_coef_.T + model.intercept_
     assert_allclose(pairs, -peer.decision_function(X), atol=1e-3)
     assert (np.diff(model.support_) > 0).all()
+
+
+def test_columns_whose_squares_vanish_in_float32():
+    X, y = draw(0, 3000, 60, signal=2)
+    tiny, plain = (
+        LogisticRegression(1e-48).fit(X * 1e-22, y),
+        LogisticRegression(1e-4).fit(X, y),
+    )
+    assert tiny.certificate_.objective == pytest.approx(plain.certificate_.objective)

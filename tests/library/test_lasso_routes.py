@@ -1,5 +1,7 @@
 """The routes that the lasso takes only on larger data, against other solvers."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from sklearn.linear_model import Lasso as ReferenceLasso
 
 from linmodlib import ElasticNet, Lasso, LassoCV
 from linmodlib.solvers.lasso import descent, working_set
-from linmodlib.solvers.lasso.fit import lam_max, lasso_path
+from linmodlib.solvers.lasso.fit import lam_max, lasso_path, solve
 from tests.oracles.lasso import convex_solution, objective
 
 
@@ -111,3 +113,50 @@ def test_a_bad_cell_in_large_data_is_named(shape, bad, model):
     X[-1, 7] = bad
     with pytest.raises(ValueError, match=f"'x7', first in row {len(y) - 1} "):
         model.fit(pd.DataFrame(X).add_prefix("x"), y)
+
+
+def test_cross_validation_can_choose_least_squares_on_dependent_columns():
+    X, y = regression(20_000, 6, 6)
+    X = np.c_[X, X[:, 0] + X[:, 1]] + 1000
+    model = LassoCV([0, 1]).fit(X, y)
+    shortest = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), rcond=1e-9)[0]
+    assert_allclose(model.coef_, shortest, atol=1e-9)
+
+
+@pytest.mark.parametrize("first_row", [25, 2000])
+def test_a_far_first_row_costs_the_path_no_digits(first_row):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200_000, 1))
+    X[0] = first_row
+    y = X[:, 0] + 0.02 * rng.normal(size=len(X))
+    path = lasso_path(X, y, [1e-9])
+    value = objective(X, y, path.coefs[0], path.intercepts[0], 1e-9)
+    assert path.certificates[0].objective == pytest.approx(value, rel=1e-9)
+
+
+@pytest.mark.parametrize("convert", [list, np.float32])
+def test_a_path_takes_weights_in_any_container(convert):
+    X, y = regression(50, 4, 2)
+    counts = 1 + np.arange(50) % 3
+    repeated = lasso_path(X.repeat(counts, axis=0), y.repeat(counts), [0.1])
+    assert_allclose(
+        lasso_path(X, y, [0.1], weights=convert(counts)).coefs, repeated.coefs
+    )
+
+
+@pytest.mark.parametrize(
+    ("n_y", "n_weights"), [(4000, 4000), (6000, 5000), (5000, 4000)]
+)
+@pytest.mark.parametrize(
+    "call",
+    [
+        lam_max,
+        partial(solve, lam=0.1),
+        partial(solve, lam=0),
+        partial(lasso_path, lams=3),
+    ],
+)
+def test_solvers_refuse_lengths_that_differ(call, n_y, n_weights):
+    X, y = regression(6000, 15, 5)
+    with pytest.raises(ValueError, match=r"shape|numbers of samples"):
+        call(X[:5000], y[:n_y], weights=np.ones(n_weights))

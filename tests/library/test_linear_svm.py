@@ -257,3 +257,10 @@ def test_rounding_does_not_decide_which_pair_is_the_worst():
 
     assert worst(1e-15, 0.0) == worst(0.0, 1e-15) == 2
     assert worst(1e-7, 0.0) == 1
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_an_interior_point_gets_the_middle_intercept_too():
+    X, y = np.array([[2.0], [0], [0], [0], [2], [1]]), np.array([1, 0, 0, 0, 1, 1])
+    model = LinearSVM(1e-300, max_iter=10, tol=0).fit(X, y)
+    assert model.intercept_ == pytest.approx(-model.coef_[0] / 2)

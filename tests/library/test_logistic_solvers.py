@@ -140,3 +140,9 @@ def test_softmax_takes_narrow_class_numbers(order):
 def test_softmax_refuses_classes_that_it_has_no_scores_for(y):
     with pytest.raises(ValueError, match="from 0 to 2"):
         Softmax().value(np.array(y), np.zeros((2, 3)))
+
+
+def test_losses_near_zero_keep_their_digits_in_float32():
+    f = np.array([0.1, 5, 10, 15, 20, 60], dtype=np.float32)
+    value = Logistic().value_and_gradient(np.ones_like(f), f)[0]
+    assert_allclose(value, np.log1p(np.exp(-f.astype(float))), rtol=1e-6)

@@ -124,3 +124,28 @@ if os.fork():
 in_parallel(lambda _: both.wait(), range(2), "")
 """
     assert subprocess.run([sys.executable, "-c", program], timeout=60).returncode == 0
+
+
+def test_the_limit_is_lifted_even_if_its_exit_is_never_reached():
+    before, context = counts(), threads_for(10**5)
+    context.__enter__()
+    during = counts()
+    del context
+    assert during != before and counts() == before
+
+
+def test_a_thread_that_outlives_the_script_can_share_out_work():
+    program = """
+import threading, numpy, threadpoolctl
+from linmodlib._threads import in_parallel
+threadpoolctl.threadpool_limits(2)
+in_parallel(abs, range(2), "")
+def late():
+    threading.main_thread().join()
+    print(in_parallel(abs, [-1, -2], ""))
+threading.Thread(target=late).start()
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, timeout=60
+    )
+    assert done.stdout.strip() == b"[1, 2]"

@@ -1,48 +1,60 @@
-"""Replace a tall problem by one in d + 1 rows, with the same loss for every w.
+"""Replace a tall problem by one in d + 1 rows, with the same loss up to rounding.
 
 The rows are those of a triangular R with ``R^T R = [X y]^T [X y]``.
 """
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpocon
 
+from linmodlib._inputs import require_rows
 from linmodlib._threads import threads_for
 from linmodlib._types import Array
+from linmodlib.solvers.doubled import EPS
 from linmodlib.solvers.lasso.problem import LassoProblem
 from linmodlib.solvers.least_squares.factorisations import cholesky
-from linmodlib.solvers.least_squares.moments import moments
+from linmodlib.solvers.least_squares.moments import Moments, moments
 from linmodlib.solvers.least_squares.problem import Problem
 
 # Above this reciprocal condition number, a Gram matrix keeps ten digits of the loss.
 _SAFE_GRAM = 1e-6
-_FURTHEST_ANCHOR = 30.0  # in standard deviations from the mean
 _BLOCK_ROWS = 2048
 
 
 def compact_problem(
-    X: Array,
-    y: Array,
-    weights: Array | None,
-    fit_intercept: bool,
-    column_names: Sequence[Any] | None = None,
+    X: Array, y: Array, weights: Array | None, fit_intercept: bool
 ) -> LassoProblem:
     """Return the problem, in d + 1 rows if it is tall. X is checked to be finite."""
-    if _is_tall(X):
-        equal = weights is None or weights.min() == weights.max()
-        relative = None if weights is None or equal else weights / weights.max()
-        squares = Problem(X, y, relative, 0.0, fit_intercept)
-        with squares.threads():
-            found = moments(squares)
-            if (R := _root(found.covariance, found.squares)) is not None:
-                R *= np.sqrt(squares.total)
-                mean, rows = found.mean, (R[:, :-1].copy(), R[:, -1].copy())
-                return LassoProblem(*rows, squares.total, mean[:-1], float(mean[-1]))
+    if _is_tall(X) and (small := from_moments(X, y, weights, fit_intercept)):
+        return small
     with threads_for(X.size):
-        return compressed(LassoProblem.of(X, y, weights, fit_intercept, column_names))
+        return compressed(LassoProblem.of(X, y, weights, fit_intercept))
+
+
+def from_moments(
+    X: Array, y: Array, weights: Array | None, fit_intercept: bool
+) -> LassoProblem | None:
+    """Take R from the covariance matrix, unless that would lose too many digits."""
+    if weights is not None:
+        weights = np.asarray(weights, dtype=np.float64)
+        require_rows(X, y, weights)
+        weights = weights / weights.max() if weights.min() < weights.max() else None
+    problem = Problem(X, y, weights, 0.0, fit_intercept)
+    with problem.threads():
+        found = moments(problem)
+        if not np.isfinite(found.squares.sum()):
+            return None
+        R, safety = _root(found)
+        # An anchor far from the mean costs digits, which a second pass wins back.
+        if safety < _SAFE_GRAM <= safety * _anchor_loss(found):
+            R, safety = _root(found := moments(problem, found.mean))
+    if safety < _SAFE_GRAM:
+        return None
+    R *= np.sqrt(problem.total)
+    mean, rows = found.mean, (R[:, :-1].copy(), R[:, -1].copy())
+    return LassoProblem(*rows, problem.total, mean[:-1], float(mean[-1]))
 
 
 def compressed(problem: LassoProblem) -> LassoProblem:
@@ -65,19 +77,20 @@ def _is_tall(X: Array) -> bool:
     return len(X) > 2 * (X.shape[1] + 1)
 
 
-def _root(covariance: Array, squares: Array) -> Array | None:
-    """Return the Cholesky factor, unless that would lose too many digits."""
-    variances = covariance.diagonal()
-    if (
-        not np.isfinite(squares.sum())
-        or (squares > _FURTHEST_ANCHOR**2 * variances).any()
-    ):
-        return None
-    lengths = np.sqrt(variances)
+def _root(found: Moments) -> tuple[Array, float]:
+    """Return the covariance's Cholesky factor, and 1 over the growth of its errors."""
+    lengths = np.sqrt(np.abs(found.covariance.diagonal()))
     divisors = np.where(lengths > 0, lengths, 1.0)
-    gram = covariance / (divisors[:, None] * divisors)
+    gram = found.covariance / (divisors[:, None] * divisors)
     gram.flat[:: len(gram) + 1] = 1.0
-    R = cholesky(gram)
-    if R is None or dpocon(R, np.abs(gram).sum(axis=0).max())[0] < _SAFE_GRAM:
-        return None
-    return R * lengths
+    if (R := cholesky(gram)) is None:
+        return gram, 0.0
+    reciprocal = dpocon(R, np.abs(gram).sum(axis=0).max())[0]
+    return R * lengths, reciprocal / _anchor_loss(found)
+
+
+def _anchor_loss(found: Moments) -> float:
+    """Return how many times the sums of squares exceed the variances left of them."""
+    floor = EPS * found.squares + np.finfo(np.float64).tiny
+    variances = np.maximum(found.covariance.diagonal(), floor)
+    return float((found.squares / variances).max(initial=1.0))

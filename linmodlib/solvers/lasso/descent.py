@@ -58,7 +58,7 @@ class Descent:
         self.l1_ratio, self.tol, self.max_iter = l1_ratio, tol, max_iter
         self.w = np.zeros(problem.rows.shape[1])
         self.residuals, self.correlations = problem.y, problem.correlations_at_zero
-        self.lam = problem.lam_max(l1_ratio) if l1_ratio > 0 else np.inf
+        self.lam = problem.lam_max(l1_ratio)
         self._sweeping_rounds = 0
         self._dual_certificate: Certificate | None = None
 

@@ -16,17 +16,17 @@ from linmodlib._progress import progress
 from linmodlib._threads import threads_for
 from linmodlib._types import Array
 from linmodlib.certificate import DEFAULT_TOL, Certificate
-from linmodlib.solvers.lasso.compression import compact_problem
+from linmodlib.solvers.lasso.compression import compact_problem, from_moments
 from linmodlib.solvers.lasso.descent import Descent
 from linmodlib.solvers.lasso.homotopy import Stretch, homotopy
 from linmodlib.solvers.lasso.problem import LassoFit, LassoProblem
-from linmodlib.solvers.lasso.working_set import WorkingSet
+from linmodlib.solvers.lasso.working_set import FEW_COLUMNS, WorkingSet
 from linmodlib.solvers.least_squares.fit import least_squares
 from linmodlib.solvers.ridge_path import check_lams
 
 DEFAULT_MAX_ITER = 10_000
-_SLIM = 256  # columns whose whole Gram matrix is worth having, for a path or a long X
-_LONG = 4096
+_SLIM = 256  # columns whose whole Gram matrix is worth having for a path
+_LONG = 4096  # rows, which are worth reducing before a single fit
 
 
 @dataclass(frozen=True)
@@ -72,12 +72,11 @@ def solve(
     if lam * l1_ratio == 0:
         return _without_l1(X, y, lam, weights, fit_intercept, column_names)
     X, y = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.float64)
-    data = X, y, weights, fit_intercept, column_names
-    if X.shape[1] <= _SLIM and len(X) >= _LONG:
-        problem = compact_problem(*data)
-    else:
+    long = X.ndim == 2 and len(X) >= _LONG and X.shape[1] <= FEW_COLUMNS
+    problem = from_moments(X, y, weights, fit_intercept) if long else None
+    if problem is None:
         with threads_for(X.size):
-            problem = LassoProblem.of(*data)
+            problem = LassoProblem.of(X, y, weights, fit_intercept, column_names)
     with threads_for(problem.rows.size):
         descent = Descent(WorkingSet(problem), l1_ratio, tol, max_iter)
         if start is not None:
@@ -128,12 +127,13 @@ def lasso_path(
             found = homotopy(columns, sparse, tol, max_iter)
         coefs = np.vstack([*found.coefs, np.empty((0, X.shape[1]))])
         intercepts = problem.y_mean - coefs @ problem.x_mean
-        descent, done = Descent(columns, l1_ratio, tol, max_iter), len(coefs)
-        if 0 < done < len(sparse):
-            descent.start_at(coefs[-1], sparse[done - 1])
-        fits = [
-            descent.fit(lam) for lam in progress(sparse[done:].tolist(), "Lasso path")
-        ]
+        done, fits = len(coefs), []
+        if done < len(sparse):
+            descent = Descent(columns, l1_ratio, tol, max_iter)
+            if done:
+                descent.start_at(coefs[-1], sparse[done - 1])
+            rest = progress(sparse[done:].tolist(), "Lasso path")
+            fits = [descent.fit(lam) for lam in rest]
     dense = ahead[len(sparse) :].tolist()
     fits += [_without_l1(X, y, lam, weights, fit_intercept) for lam in dense]
     certificates = found.certificates + [fit.certificate for fit in fits]

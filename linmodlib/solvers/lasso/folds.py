@@ -5,8 +5,6 @@ their covariance. If ``R^T R`` is that covariance, and R has k rows r_i, then th
 rows ``m + sqrt(k) r_i`` and ``m - sqrt(k) r_i`` can stand in for the set.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from linmodlib._types import Array, Indices
@@ -18,28 +16,17 @@ _LEAST_SAVING = 2  # a fold's rows over those that stand in for them
 _WORTH_CONDENSING = 2**16
 
 
-class Condensed(NamedTuple):
-    """Rows that stand in for the data, less a shift in x and y."""
-
-    X: Array
-    y: Array
-    weights: Array
-    folds: Folds
-    x_shift: Array
-    y_shift: float
-
-
 def condense(
     X: Array, y: Array, weights: Array, folds: Folds, fit_intercept: bool
-) -> Condensed:
-    """Return X, y, weights and folds that give every w the same losses.
+) -> tuple[Array, Array, Array, Folds]:
+    """Return X, y, weights and folds that give every lam the same fold errors.
 
     They are those given, unless the folds are long and deal the rows out among them.
     """
     size = 2 * (X.shape[1] + 1)
     long = all(len(test) > _LEAST_SAVING * size for _, test in folds)
     if X.size < _WORTH_CONDENSING or not long or not _is_partition(folds, len(y)):
-        return Condensed(X, y, weights, folds, np.zeros(X.shape[1]), 0.0)
+        return X, y, weights, folds
     # The intercept absorbs a shift, without which a large mean would round R away.
     heaviest = weights.argmax()
     x_shift, y_shift = X[heaviest] * fit_intercept, y[heaviest] * fit_intercept
@@ -56,9 +43,7 @@ def condense(
         (np.flatnonzero(owner != k), np.flatnonzero(owner == k))
         for k in range(len(folds))
     ]
-    return Condensed(
-        table[:, :-1], table[:, -1], shares[owner], folds, x_shift, float(y_shift)
-    )
+    return table[:, :-1], table[:, -1], shares[owner], folds
 
 
 def _stand_ins(X: Array, y: Array, weights: Array) -> Array:

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linmodlib._inputs import require_finite
+from linmodlib._inputs import require_finite, require_rows
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import DEFAULT_TOL, Certificate, certify
 from linmodlib.penalties import soft_threshold
@@ -98,12 +98,12 @@ class LassoProblem:
     ) -> "LassoProblem":
         """Check that X is finite, and centre and weight it in at most one copy."""
         X, y = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.float64)
-        weighted = weights is not None and np.min(weights) < np.max(weights)
-        relative = (
-            weights / np.max(weights)
-            if weights is not None and weighted
-            else np.ones(len(y))
+        weights = (
+            np.ones(len(y)) if weights is None else np.asarray(weights, np.float64)
         )
+        require_rows(X, y, weights)
+        relative = weights / weights.max()
+        weighted = relative.min() < 1
         n, x_mean, y_mean = float(relative.sum()), np.zeros(X.shape[1]), np.zeros(())
         if fit_intercept:
             y, y_mean = centre(y, relative / n)

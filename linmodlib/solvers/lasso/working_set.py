@@ -19,7 +19,7 @@ from linmodlib.solvers.lasso.problem import LassoProblem, Penalty
 
 R = TypeVar("R")
 
-_FEW_COLUMNS = 128  # so few that choosing among them would cost more than it saves
+FEW_COLUMNS = 128  # so few that choosing among them would cost more than it saves
 _FIRST_SIZE = 64
 _NEARLY = 0.95  # a column this near the threshold may well cross it soon
 _REUSE = 32  # multiplications in a matrix product that take as long as reading an entry
@@ -29,7 +29,7 @@ _FIRST_ROOM = 2**21  # entries; memory comes quicker in one large piece
 class WorkingSet:
     """Some of a problem's columns, or all of them."""
 
-    def __init__(self, problem: LassoProblem, few: int = _FEW_COLUMNS) -> None:
+    def __init__(self, problem: LassoProblem, few: int = FEW_COLUMNS) -> None:
         self.problem = problem
         self.indices: Indices = np.empty(0, dtype=np.intp)
         self._exact, self._draft = _Copies(problem, False), _Copies(problem, True)
@@ -142,7 +142,10 @@ class WorkingSet:
         known, added = columns[:old], columns[old:]
         gram[:old, :old] = self._gram
         with threads_for(added.size * size // _REUSE):
-            gram[old:, old:], gram[old:, :old] = added @ added.T, added @ known.T
+            gram[old:, old:], gram[old:, :old] = (
+                np.dot(added, added.T),
+                np.dot(added, known.T),
+            )
         gram[:old, old:] = gram[old:, :old].T
         self._gram = gram
         return gram

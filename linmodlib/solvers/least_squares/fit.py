@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg.blas import idamax
 
+from linmodlib._inputs import require_rows
 from linmodlib._types import Array
 from linmodlib.certificate import Certificate, certify
 from linmodlib.solvers.doubled import power_of_two_above
@@ -75,6 +76,7 @@ def least_squares(
     (array([2.]), 1.0, 'cholesky')
     """
     y = np.asarray(y, dtype=np.float64)
+    require_rows(X, y, None)
     # Powers of two change no digit, and keep the squares within range.
     unit = 2.0 ** math.frexp(y[idamax(y)])[1]
     y, unit = (y, 1.0) if 1e-9 < unit < 1e9 else (y / unit, unit)

@@ -17,7 +17,7 @@ _FEW_COLUMNS, _MANY_ROWS = 8, 10_000
 class Moments:
     """Weighted moments of z = (x, y). With no intercept, the means count as zero."""
 
-    anchor: Array  # a row, whose subtraction removes any offset without error
+    anchor: Array  # near the rows, so that subtracting it removes any offset exactly
     rest: Array  # the mean of z - anchor
     squares: Array  # the mean of (z - anchor)^2, to which rounding is relative
     covariance: Array
@@ -28,15 +28,19 @@ class Moments:
         return self.anchor + self.rest
 
 
-def moments(problem: Problem) -> Moments:
-    """Return the moments, which are not finite if X is not or its squares overflow."""
-    # Imported here, so that only fits which need Numba wait for it.
+def moments(problem: Problem, anchor: Array | None = None) -> Moments:
+    """Return the moments, which are not finite if X is not or its squares overflow.
+
+    By default the anchor is the heaviest row.
+    """
+    # Imported here, so that importing the module does not import Numba.
     from linmodlib.solvers.least_squares.block_loops import fill_design, inner_products
 
     X, y, d = problem.X, problem.y, problem.X.shape[1]
-    anchor = np.zeros(d + 1)
-    if problem.fit_intercept:
-        anchor[:d], anchor[d] = X[problem.heaviest], y[problem.heaviest]
+    if anchor is None:
+        anchor = np.zeros(d + 1)
+        if problem.fit_intercept:
+            anchor[:d], anchor[d] = X[problem.heaviest], y[problem.heaviest]
     few = d <= _FEW_COLUMNS and len(y) >= _MANY_ROWS
     order: Literal["C", "F"] = "F" if few or X.flags.f_contiguous else "C"
 

@@ -10,7 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from linmodlib._estimator import check_sample_weight
-from linmodlib._inputs import as_matrix, as_vector, check_number, require_finite
+from linmodlib._inputs import (
+    as_matrix,
+    as_vector,
+    check_number,
+    require_finite,
+    require_rows,
+)
 from linmodlib._threads import in_parallel, threads_for
 from linmodlib._types import Array
 from linmodlib.solvers.centring import centre
@@ -44,6 +50,9 @@ class Problem:
     lam: float
     fit_intercept: bool
     column_names: Sequence[Any] | None = None
+
+    def __post_init__(self) -> None:
+        require_rows(self.X, self.y, self.weights)
 
     @classmethod
     def checked(
@@ -84,7 +93,7 @@ class Problem:
         """Return some rows' weights, or an empty array if every weight is 1."""
         return _UNWEIGHTED if self.weights is None else self.weights[rows]
 
-    def threads(self) -> AbstractContextManager[None]:
+    def threads(self) -> AbstractContextManager[Any]:
         """Return the context to solve in. If X is slim, each thread takes a block."""
         n, d = self.X.shape
         slim = d <= min(n, _SLIM)

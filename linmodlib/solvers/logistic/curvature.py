@@ -19,7 +19,8 @@ ROWS_PER_COLUMN = 40
 _CALL_PRICE = 2e6
 _GLANCE_ROWS = 128
 _RIDGE, _DRAFT_RIDGE = 1e-10, 1e-6  # above the rounding of each kind of product
-_READ_PRICE = 24
+_DRAFT_FLOOR = 1e-30
+_READ_PRICE = 24  # of one entry of X, in a product with a vector
 
 
 def gradient_price(problem: Problem) -> float:
@@ -92,7 +93,7 @@ def sampled_blocks(problem: Problem, point: Point, n_rows: int, rough: bool) -> 
         if rough and point.is_draft:
             with np.errstate(over="ignore", invalid="ignore"):
                 block = point.problem.gram(stands_for, sample)
-        if block is None or not np.isfinite(block.trace()):
+        if block is None or not _in_draft_range(block):
             block, ridge = problem.gram(stands_for, sample), _RIDGE
         factors.append(Cholesky(block + problem.penalty_hessian, ridge))
 
@@ -100,6 +101,12 @@ def sampled_blocks(problem: Problem, point: Point, n_rows: int, rough: bool) -> 
         return np.array([f.solve(g) for f, g in zip(factors, gradient, strict=True)])
 
     return inverse
+
+
+def _in_draft_range(block: Array) -> bool:
+    """Say whether the squares summed in float32 can have kept their digits."""
+    squares = block.diagonal()
+    return bool(squares.max() < np.inf and not block[squares < _DRAFT_FLOOR].any())
 
 
 def _sample(importance: Array, marks: Array) -> tuple[Indices | None, Array]:

@@ -30,6 +30,7 @@ from linmodlib.solvers.svm.problem import EPS, Problem, Solution
 from linmodlib.solvers.svm.screening import is_tall, reduced, smoothed_optimum
 
 MAX_ITER = 400
+_ON_MARGIN = 1e-14
 _STRETCHES = 1 + np.append(0, 1e-13 * 1.5 ** np.arange(40))
 
 
@@ -122,7 +123,7 @@ def _screened(problem: Problem, max_iter: int) -> Iterator[tuple[Answer | None, 
     """
     X, y, (n, d) = problem.X, problem.y, problem.X.shape
     # With few features, more samples cost less than another pass to narrow them down.
-    few = 3 * d + 100 + min(n // 16, 30_000 // max(d, 1) ** 2)
+    few = 3 * d + 100 + min(n // 16, 30_000 // max(d, 4) ** 2)
     if (start := smoothed_optimum(problem, few)) is None:
         return
     shortfall = y * (problem.targets - X @ start[0] - start[1])
@@ -206,12 +207,12 @@ def _places(problem: Problem, old: Point, new: Point) -> tuple[np.ndarray, np.nd
 
 def _certified(problem: Problem, answer: Answer, n_iter: int, tol: float) -> Solution:
     """Choose the intercept, and certify w and b as float64 holds them."""
-    w, _, a = answer
+    w, b, a = answer
     scores = problem.X @ w
     flat = np.abs(scores).max() < 1e-13
     if flat and not problem.mismatch(0 * w, problem.y * a).any():  # w is only rounding
         w, scores = np.zeros_like(w), np.zeros_like(scores)
-    b, dual = _intercept(problem, scores, a), max(problem.dual(a, near=w), 0.0)
+    b, dual = _intercept(problem, scores, b), max(problem.dual(a, near=w), 0.0)
     attempts = []
     # Rounding, above all of b far from the origin, tips the samples on the margin into
     # it. A slight stretch of w and b lifts them out again, at almost no cost.
@@ -226,13 +227,17 @@ def _certified(problem: Problem, answer: Answer, n_iter: int, tol: float) -> Sol
     return min(attempts, key=lambda attempt: attempt.certificate.gap)
 
 
-def _intercept(problem: Problem, scores: Array, a: Array) -> float:
-    """Return the best b. Samples that are held on the margin show it without a sort."""
-    if isinstance(problem.loss, Hinge) and scores.any():
-        held = (np.abs(a / problem.C - 0.5) < 0.499).nonzero()[0]
-        kinks = problem.targets[held] - scores[held]
-        if len(kinks) and (top := kinks.max()) - (bottom := kinks.min()) < 1e-13:
-            return float(top + bottom) / 2
+def _intercept(problem: Problem, scores: Array, b: float) -> float:
+    """Return the best intercept. If that is plainly b, it takes no sort to see it."""
+    if isinstance(problem.loss, Hinge):
+        shortfall = problem.y * (problem.targets - scores - b)
+        pull = problem.weights * problem.y
+        held = pull[np.abs(shortfall) <= _ON_MARGIN]
+        slope = -pull @ (shortfall > _ON_MARGIN)
+        # The loss must rise on both sides of b, as the held samples move inside.
+        rises = slope - held[held < 0].sum(), held[held > 0].sum() - slope
+        if min(rises) > 1e-9 * problem.weights.sum():
+            return float(b)
     return problem.intercept(scores)
 
 

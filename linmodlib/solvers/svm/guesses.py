@@ -16,6 +16,7 @@ from linmodlib.solvers.svm.screening import is_tall, smoothed_optimum
 
 _STIFF = 20.0  # the C ||x||^2 beyond which coordinate descent crawls
 _FEW_FEATURES = 100  # past which the interior point is quicker than pivoting
+_MOST_ROWS = 8000  # a pivot's time can grow as the square of the rows that it crosses
 
 
 class Guess(NamedTuple):
@@ -35,7 +36,7 @@ def guesses(problem: Problem, max_iter: int) -> Iterator[Guess]:
         if problem.softness[0] and (start := smoothed_optimum(problem, n)):
             yield Guess(start, start[2] > 0, np.zeros(n, dtype=bool), 10)
         return
-    stiffness = problem.C.max() * np.linalg.norm(problem.X) ** 2 / n
+    stiffness = float(problem.C.max()) * float(np.linalg.norm(problem.X) ** 2) / n
     classifier = problem.edges is None  # only pivoting can guess for regression
     if classifier and n >= d and problem.loss is not None and stiffness < _STIFF:
         yield from _by_descent(problem, max_iter)
@@ -50,15 +51,23 @@ def by_pivoting(
     problem: Problem, start: tuple[Array, float] | None, max_iter: int
 ) -> Iterator[Guess]:
     """Yield the end of the walk from w and b, if the problem suits it and it ends."""
-    if _can_pivot(problem) and max_iter > 1:
-        found, steps = pivot(problem, *(start or rough_start(problem)), max_iter - 1)
-        if found is not None:
-            capped = found[2] >= problem.C
-            yield Guess(found, (found[2] > 0) & ~capped, capped, 3, steps)
+    if not _can_pivot(problem) or max_iter < 2:
+        return
+    try:
+        with np.errstate(over="raise", invalid="raise", divide="raise"):
+            found, steps = pivot(
+                problem, *(start or rough_start(problem)), max_iter - 1
+            )
+    except (np.linalg.LinAlgError, FloatingPointError):
+        return
+    if found is not None and np.isfinite(found[0]).all():
+        capped = found[2] >= problem.C
+        yield Guess(found, (found[2] > 0) & ~capped, capped, 3, steps)
 
 
 def _can_pivot(problem: Problem) -> bool:
-    return isinstance(problem.loss, Hinge) and problem.X.shape[1] <= _FEW_FEATURES
+    n, d = problem.X.shape
+    return isinstance(problem.loss, Hinge) and d <= _FEW_FEATURES and n <= _MOST_ROWS
 
 
 def _by_descent(problem: Problem, max_iter: int) -> Iterator[Guess]:

@@ -6,8 +6,9 @@ margin on the way makes the descent less steep, and the one that ends it is held
 the minimum, a held sample whose multiplier is outside [0, C] is let go; if there is
 none, that is the optimum.
 
-A step costs one product with X, and a few steps a feature are enough. Ties can make
-the walk circle, so its answer is only a guess for `active_set.settle` to confirm.
+A step costs a product with X and a scan for each crossing, and a few steps a feature
+are enough. Ties can make the walk circle, so its answer is only a guess for
+`active_set.settle` to confirm.
 """
 
 import numpy as np
