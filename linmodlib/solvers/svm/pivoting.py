@@ -49,7 +49,11 @@ def pivot(
     theta, a = np.append(w, b / constant), np.zeros(n)
     shortfall = problem.y * problem.targets - Z @ theta
     most = min(max_iter, _MOST_ROUNDS) * (d + 5)
-    steps = _walk(Z, problem.C, theta, shortfall, a, most)
+    place = np.where(shortfall > 0, 1.0, -1.0)
+    pull = (problem.C * (place > 0)) @ Z
+    held, R = np.empty(d + 2, np.intp), np.empty((d + 2, d + 2))
+    steps = _walk(Z, problem.C, theta, shortfall, place, pull, held, R, a, most)
+    a = np.where(place, problem.C * (place > 0), a)
     answer = theta[:d], float(theta[d] * constant), a
     return answer if steps < most else None, -(-steps // (d + 5))
 
@@ -134,25 +138,30 @@ def _search(
 
 
 @compiled(
-    *(MATRIX_OUT, VECTOR_OUT, VECTOR_OUT, VECTOR_OUT, VECTOR_OUT, "intp"),
+    *(MATRIX_OUT, *[VECTOR_OUT] * 5, "intp[::1]", MATRIX_OUT, VECTOR_OUT, "intp"),
     calls=[_dot, _add, _aim, _search, forward, backward, join, leave],
     fastmath=ANY_ORDER,
     error_model="numpy",
 )
 def _walk(
-    Z: Array, C: Array, theta: Array, shortfall: Array, a: Array, most_steps: int
+    Z: Array,
+    C: Array,
+    theta: Array,
+    shortfall: Array,
+    place: Array,
+    pull: Array,
+    held: Indices,
+    R: Array,
+    a: Array,
+    most_steps: int,
 ) -> int:
-    """Move theta to the optimum, fill in `a`, and count the steps: all, if it fails.
+    """Move theta to the optimum, and count the steps: all of them, if it fails.
 
-    The rows of Z are y (x, constant).
+    The rows of Z are y (x, constant). `held` and R are room for the samples on the
+    margin and their factor, and `a` receives their multipliers.
     """
-    n, width = Z.shape
-    place, products = np.empty(n), np.empty(n)
-    pull, descent, step = np.zeros(width), np.empty(width), np.empty(width)
-    held, R, size = np.empty(width + 1, np.intp), np.empty((width + 1, width + 1)), 0
-    for i in range(n):
-        place[i] = 1.0 if shortfall[i] > 0 else -1.0
-        _add(pull, C[i] * (place[i] > 0), Z[i])
+    (n, width), size = Z.shape, 0
+    products, descent, step = np.empty(n), np.empty(width), np.empty(width)
     arrived = False
     for taken in range(most_steps):
         for j in range(width):
@@ -168,11 +177,9 @@ def _walk(
                 if max(-share, share - 1) > excess:
                     worst, excess = k, max(-share, share - 1)
             if worst < 0:
-                for i in range(n):
-                    a[i] = C[i] * (place[i] > 0) if place[i] else a[i]
                 return taken
             i = held[worst]
-            place[i], shortfall[i] = np.sign(a[i]), 0.0
+            place[i], shortfall[i] = 1.0 if a[i] > 0 else -1.0, 0.0
             _add(pull, C[i] * (place[i] > 0), Z[i])
             leave(R, held[:size], worst)
             size, arrived = size - 1, False
