@@ -32,6 +32,7 @@ _TYPICAL_LAST_PROMISE = 1e-8
 _STEEP = 0.2
 _LONGEST_STRETCH = 3.0
 _DRAFT_PRECISION = 2e-8  # the least relative fall that float32 can still see
+_DRAFT_NOISE = 1e-5
 
 
 def quasi_newton_steps(
@@ -90,7 +91,14 @@ def _search_draft(problem: Problem, draft: Problem, proposal: Proposal) -> Point
     least_fall = _DRAFT_PRECISION * start.objective
     with np.errstate(all="ignore"):  # a trial that overflows is simply refused
         if proposal.promise > least_fall:
-            point = _search(draft, proposal)
+            # Near the draft's rounding, backtracking would only chase noise.
+            clear = proposal.promise > _DRAFT_NOISE * start.objective
+            point = (
+                backtrack(draft, proposal)
+                if clear
+                else draft.at(start.theta + proposal.step)
+            )
+            point = _stretch(draft, proposal, point)
             fell = point.objective < start.objective - least_fall / 2
         else:
             point, fell = problem.at(start.theta + proposal.step), True
@@ -101,7 +109,12 @@ def _search_draft(problem: Problem, draft: Problem, proposal: Proposal) -> Point
 
 def _search(problem: Problem, proposal: Proposal) -> Point:
     """Backtrack, or go further if the objective still falls steeply at the end."""
-    start, point = proposal.point, backtrack(problem, proposal)
+    return _stretch(problem, proposal, backtrack(problem, proposal))
+
+
+def _stretch(problem: Problem, proposal: Proposal, point: Point) -> Point:
+    """Go beyond the point of a full step, if the objective falls steeply there."""
+    start = proposal.point
     if not np.array_equal(point.theta, start.theta + proposal.step):
         return point
     if problem.parts:
