@@ -120,8 +120,8 @@ def _split(
         problem.require_finite()
         return None
     variances, vectors = np.linalg.eigh(gram)
-    largest = max(variances[-1], largest_term)
-    floor = max(_RESOLVED * largest, noise / _RESOLVED, SMALLEST_SQUARE)
+    largest = max(float(variances[-1]), largest_term)
+    floor = max(_RESOLVED * largest, float(noise) / _RESOLVED, SMALLEST_SQUARE)
     k = np.count_nonzero(variances <= floor)
     if k == len(gram) or (k and variances[k - 1] > _RESOLVED**2 * largest):
         return None
