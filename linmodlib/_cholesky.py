@@ -1,7 +1,7 @@
-"""Cholesky's factorisation of a large matrix, in pieces that Ctrl-C can stop."""
+"""Cholesky's factorisation, in pieces that Ctrl-C can stop, and solves with it."""
 
 import numpy as np
-from scipy.linalg.blas import dtrsm
+from scipy.linalg.blas import dtrsm, dtrsv
 from scipy.linalg.lapack import dpotrf
 
 from linmodlib._progress import progress
@@ -28,3 +28,8 @@ def cholesky_in_place(A: Array) -> bool:
         panel = dtrsm(1.0, L, panel, side=1, lower=True, trans_a=1, overwrite_b=True)
         A[stop:, own] = panel[_PANEL:]
     return True
+
+
+def cholesky_solve(L: Array, vector: Array) -> Array:
+    """Solve ``L L^T x = vector``. Only the lower triangle of L is read."""
+    return dtrsv(L, dtrsv(L, vector, lower=True), lower=True, trans=True)

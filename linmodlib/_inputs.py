@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, column_or_1d
 
+from linmodlib._threads import threads_for
 from linmodlib._types import Array
 
 _NUMERIC_KINDS = "fiub"
@@ -80,7 +81,8 @@ def as_matrix(X: Any, name: str = "X", *, check_finite: bool = True) -> Array:
 def as_vector(values: Any, name: str, n_rows: int) -> Array:
     """Return one finite float64 number for each of `n_rows` rows."""
     vector = as_column(_to_floats(values, name, None), name, n_rows)
-    require_finite(vector, name)
+    with threads_for(n_rows):  # once woken, BLAS's threads would hinder a fit's
+        require_finite(vector, name)
     return vector
 
 

@@ -11,7 +11,6 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from linmodlib._estimator import Estimator, check_sample_weight
 from linmodlib._inputs import as_vector, check_number, require_finite
-from linmodlib._threads import threads_for
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import Certificate, ConvergenceWarning
 from linmodlib.models._labels import encode_labels
@@ -89,8 +88,7 @@ class Regressor(RegressorMixin, Model):
         check_finite = check_finite or sample_weight is not None
         matrix = self._learn_columns(X, check_finite=check_finite)
         n = len(matrix)
-        with threads_for(n):  # once woken, BLAS's threads would hinder the fit's
-            y, weights = as_vector(y, "y", n), check_sample_weight(sample_weight, n)
+        y, weights = as_vector(y, "y", n), check_sample_weight(sample_weight, n)
         return TrainingSet.of(matrix, y, weights)
 
 

@@ -94,8 +94,6 @@ def worst_of(certificates: list[Certificate]) -> Certificate:
     That pair has the largest relative gap. Gaps below 1e-9 are rounding, and among
     such pairs it has the largest objective.
     """
-    if len(certificates) == 1:
-        return certificates[0]
     worst = max(
         certificates,
         key=lambda one: (

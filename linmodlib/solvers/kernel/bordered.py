@@ -12,9 +12,9 @@ second then gives b. One Cholesky factorisation serves any number of right sides
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg.blas import dsymv, dtrsv
+from scipy.linalg.blas import dsymv
 
-from linmodlib._cholesky import cholesky_in_place
+from linmodlib._cholesky import cholesky_in_place, cholesky_solve
 from linmodlib._kernel_matrix import EPS, typical_diagonal
 from linmodlib._types import Array
 
@@ -50,8 +50,7 @@ class BorderedSystem:
         return definite
 
     def _inverse_times(self, vector: Array) -> Array:
-        halfway = dtrsv(self._factor, vector, lower=True)
-        return dtrsv(self._factor, halfway, lower=True, trans=True)
+        return cholesky_solve(self._factor, vector)
 
     def kernel_times(self, beta: Array) -> Array:
         """Return ``K @ beta``, from the triangle that the factor did not overwrite."""

@@ -4,7 +4,6 @@ The rows are those of a triangular R with ``R^T R = [X y]^T [X y]``.
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dpocon
@@ -12,9 +11,9 @@ from scipy.linalg.lapack import dpocon
 from linmodlib._inputs import require_rows
 from linmodlib._threads import threads_for
 from linmodlib._types import Array
-from linmodlib.solvers.doubled import EPS
+from linmodlib.solvers.doubled import EPS, row_blocks
 from linmodlib.solvers.lasso.problem import LassoProblem
-from linmodlib.solvers.least_squares.factorisations import cholesky
+from linmodlib.solvers.least_squares.factorisations import cholesky, stacked_triangle
 from linmodlib.solvers.least_squares.moments import Moments, moments
 from linmodlib.solvers.least_squares.problem import Problem
 
@@ -62,14 +61,12 @@ def compressed(problem: LassoProblem) -> LassoProblem:
     if not _is_tall(problem.rows):
         return problem
     n_rows, d = problem.rows.shape
-    R: Any = np.empty((0, d + 1))
-    block = max(_BLOCK_ROWS, 2 * d)
-    for start in range(0, n_rows, block):
-        rows = slice(start, start + block)
-        more = np.column_stack([problem.rows[rows], problem.y[rows]])
-        if problem.shift is not None:
-            more[:, :-1] -= problem.shift
-        R = np.linalg.qr(np.vstack([R, more]), mode="r")
+    shift = 0.0 if problem.shift is None else problem.shift
+    blocks = (
+        np.column_stack([problem.rows[rows] - shift, problem.y[rows]])
+        for rows in row_blocks(n_rows, d, fewest=max(_BLOCK_ROWS, 2 * d))
+    )
+    R = stacked_triangle(blocks, d + 1)
     return replace(problem, rows=R[:, :-1].copy(), y=R[:, -1].copy(), shift=None)
 
 

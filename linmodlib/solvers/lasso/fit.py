@@ -114,8 +114,7 @@ def lasso_path(
     """
     l1_ratio = _check_settings(l1_ratio, tol, max_iter)
     X = as_matrix(X, check_finite=False)
-    with threads_for(len(X)):
-        y = as_vector(y, "y", len(X))
+    y = as_vector(y, "y", len(X))
     problem = compact_problem(X, y, weights, fit_intercept)
     grid = check_lams(lams) if np.ndim(lams) else lam_grid(problem, lams, l1_ratio)
     negated, places = np.unique(-grid, return_inverse=True)

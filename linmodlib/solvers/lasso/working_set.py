@@ -5,7 +5,6 @@ costs as much as many such sweeps, and is formed only when an exact solve needs 
 """
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from linmodlib._types import Array, Indices
 from linmodlib.solvers.lasso.on_columns import sweeps
 from linmodlib.solvers.lasso.on_gram import minimise
 from linmodlib.solvers.lasso.problem import LassoProblem, Penalty
-
-R = TypeVar("R")
 
 FEW_COLUMNS = 128  # so few that choosing among them would cost more than it saves
 _FIRST_SIZE = 64
@@ -91,8 +88,8 @@ class WorkingSet:
         residuals: Array,
         correlations: Array,
         penalty: Penalty,
-        control: Callable[[Iterator[float]], R],
-    ) -> tuple[R, Array]:
+        control: Callable[[Iterator[float]], bool],
+    ) -> tuple[bool, Array]:
         """Sweep for as long as `control` draws errors, changing w in place.
 
         Return what it returns, and the residuals to about seven digits.

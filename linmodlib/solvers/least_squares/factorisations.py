@@ -6,6 +6,7 @@ Both judge each column against its own size, so the choice of units does not mat
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -190,6 +191,14 @@ def triangle(A: Array) -> Array:
     """Return the R of A = Q R. A is overwritten."""
     k = min(A.shape)
     return np.triu(lapack.dgeqrt(min(k, 32), A, overwrite_a=True)[0][:k])
+
+
+def stacked_triangle(blocks: Iterable[Array], width: int) -> Array:
+    """Return the R of these blocks of rows, without holding them all at once."""
+    R = np.empty((0, width))
+    for block in blocks:
+        R = triangle(np.asfortranarray(np.vstack([R, block])))
+    return R
 
 
 def _compress(problem: Problem) -> tuple[Array, Array, Array]:

@@ -6,7 +6,6 @@ Factorise the normal equations by Cholesky where that is safe, and by QR where i
 not; then refine the solution. Where it is not unique, take the shortest w.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -78,7 +77,7 @@ def least_squares(
     y = np.asarray(y, dtype=np.float64)
     require_rows(X, y, None)
     # Powers of two change no digit, and keep the squares within range.
-    unit = 2.0 ** math.frexp(y[idamax(y)])[1]
+    unit = float(power_of_two_above(y[idamax(y)]))
     y, unit = (y, 1.0) if 1e-9 < unit < 1e9 else (y / unit, unit)
     if weights is not None:
         weights = np.divide(weights, power_of_two_above(weights.max()), dtype=float)

@@ -31,8 +31,7 @@ _UNWEIGHTED = np.empty(0)
 
 def positive_rows(X: Array, y: Any, weights: Any) -> tuple[Array, Array, Array | None]:
     """Check y and the weights, and drop the rows of weight zero."""
-    with threads_for(len(X)):  # once woken, BLAS's threads would hinder the fit's
-        y = as_vector(y, "y", len(X))
+    y = as_vector(y, "y", len(X))
     if weights is None:
         return X, y, None
     weights = check_sample_weight(weights, len(X))

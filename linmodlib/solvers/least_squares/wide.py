@@ -12,8 +12,9 @@ factor of the n x n matrix of inner products, and refined in doubled precision.
 import math
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
+from linmodlib._cholesky import cholesky_solve
 from linmodlib._progress import progress
 from linmodlib._types import Array
 from linmodlib.solvers.doubled import (
@@ -150,8 +151,7 @@ class _RowSystem:
         """Return the changes in (t, b) and in (w, b) that remove both errors."""
         problem = self.problem
         centred, lift = problem.centred(misfit)
-        z = blas.dtrsv(self.R.T, self.root * centred, lower=True)
-        z = blas.dtrsv(self.R.T, z, lower=True, trans=True)
+        z = cholesky_solve(self.R.T, self.root * centred)
         z -= self.root * (problem.fit_intercept * (self.root @ z))
         w = (self.root * z) @ self.Z
         b = lift + problem.lam * imbalance - self.mean @ w

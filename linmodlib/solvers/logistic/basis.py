@@ -12,6 +12,7 @@ from linmodlib.solvers.doubled import row_blocks
 from linmodlib.solvers.least_squares.factorisations import (
     ColumnBasis,
     invert_triangle,
+    stacked_triangle,
     triangle,
 )
 from linmodlib.solvers.logistic.problem import Problem
@@ -68,7 +69,4 @@ def _triangle(X: Array) -> Array:
     n, d = X.shape
     if n <= d:
         return X
-    R = X[:0]
-    for rows in row_blocks(n, d, fewest=4 * d):
-        R = triangle(np.asfortranarray(np.vstack([R, X[rows]])))
-    return R
+    return stacked_triangle((X[rows] for rows in row_blocks(n, d, fewest=4 * d)), d)

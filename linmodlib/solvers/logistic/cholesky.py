@@ -3,9 +3,9 @@
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.blas import dtrsv
 from scipy.linalg.lapack import dpocon
 
+from linmodlib._cholesky import cholesky_solve
 from linmodlib._types import Array
 from linmodlib.solvers.least_squares.factorisations import cholesky
 
@@ -38,8 +38,7 @@ class Cholesky:
 
     def solve(self, right_side: Array) -> Array:
         """Return the solution, flattening the right side and restoring its shape."""
-        halfway = dtrsv(self._lower, right_side.ravel(), lower=True)
-        solution = dtrsv(self._lower, halfway, lower=True, trans=1)
+        solution = cholesky_solve(self._lower, right_side.ravel())
         if len(self._absent):
             solution[self._absent] = 0.0
         return solution.reshape(right_side.shape)
