@@ -25,13 +25,18 @@ class Ridge(SquaredLossRegressor):
         At least 0. scikit-learn's ``alpha`` is n * lam.
     fit_intercept : bool, default True
         If False, b is 0. The intercept is never penalised.
+    tol : float, optional
+        By default the fit finds every digit. Given a relative gap, such as 1e-6, a
+        large fit may stop there, which can be several times quicker. The coefficients
+        then have about half as many digits as the objective.
 
     Attributes
     ----------
     coef_ : array of shape (d,)
     intercept_ : float
     certificate_ : Certificate
-        As for `LinearRegression`.
+        As for `LinearRegression`. A fit that stops at `tol` reports a duality gap and
+        its steps of conjugate gradients.
 
     Examples
     --------
@@ -41,14 +46,18 @@ class Ridge(SquaredLossRegressor):
     (array([1.]), 2.0)
     """
 
-    def __init__(self, lam: float = 0.01, *, fit_intercept: bool = True) -> None:
+    def __init__(
+        self, lam: float = 0.01, *, fit_intercept: bool = True, tol: float | None = None
+    ) -> None:
         self.lam = lam
         self.fit_intercept = fit_intercept
+        self.tol = tol
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to X of shape (n, d) and y of shape (n,), and return the model."""
         lam = check_number("lam", self.lam)
-        solution = self._solve(*self._rows(X, y, sample_weight), lam=lam)
+        tol = None if self.tol is None else check_number("tol", self.tol)
+        solution = self._solve(*self._rows(X, y, sample_weight), lam=lam, tol=tol)
         self._keep_certificate(solution.certificate, ROUNDING_ADVICE)
         return self
 

@@ -26,7 +26,7 @@ SMALLEST_SQUARE = 1e-280
 _FEW_ENTRIES = 256
 
 
-@dataclass(frozen=True)
+@dataclass
 class Factor:
     """H = root.T @ root, and H w = g is solved by w = colour @ (g @ whiten).
 
@@ -41,9 +41,31 @@ class Factor:
     y_mean: float
     baseline: float  # the objective of the best model with w = 0
     size: Array  # the root mean square of each column, not centred
-    fitted: Array  # colour @ fitted is the solution before refinement
+    fitted: Array  # the whitened covariance of x and y
     contraction: float  # the share of the error that a step of refinement may leave
     method: str
+
+    def __post_init__(self) -> None:
+        self.rank = len(self.root)
+
+    def first_solution(self) -> Array:
+        """Return w before refinement."""
+        return self.colour @ self.fitted
+
+    def solve(self, descent: Array, within: float) -> tuple[Array, float, float]:
+        """Return inv(H) @ descent and its length. Its only error is rounding's."""
+        whitened = descent @ self.whiten
+        return self.colour @ whitened, math.sqrt(whitened @ whitened), 0.0
+
+    def sensitivities(self) -> tuple[Array, float]:
+        """Return the most that a step of length 1 moves each w, and w.mean."""
+        pull = self.mean @ self.colour
+        return column_norms(self.colour.T), math.sqrt(pull @ pull)
+
+    def length(self, w: Array) -> float:
+        """Return the root of w.H.w."""
+        image = self.root @ w
+        return math.sqrt(image @ image)
 
 
 def cholesky_factor(problem: Problem) -> Factor | None:
@@ -63,7 +85,8 @@ def cholesky_factor(problem: Problem) -> Factor | None:
         return None
     # A constant column has a row of zeros, and any diagonal entry will do for it.
     gram.flat[:: d + 1] += problem.lam if all_vary else problem.lam + ~varies
-    root = cholesky(gram)
+    root, with_y = cholesky(gram), found.covariance[d].copy()
+    del found, gram  # to make room for the inverse
     if root is None:
         return None
     inverse = invert_triangle(root)
@@ -74,8 +97,8 @@ def cholesky_factor(problem: Problem) -> Factor | None:
     contraction += EPS * float(size @ np.sqrt(variances))
     if not contraction < SAFE_CONTRACTION:
         return None
-    target = y_mean, max(float(found.covariance[d, d]), 0.0)
-    fitted = found.covariance[d, :d] @ inverse
+    target = y_mean, max(float(with_y[d]), 0.0)
+    fitted = with_y[:d] @ inverse
     return Factor(
         root, inverse, inverse, mean, *target, size, fitted, contraction, "cholesky"
     )
@@ -173,11 +196,11 @@ def column_norms(A: Array) -> Array:
     return norms
 
 
-def cholesky(matrix: Array) -> Array | None:
+def cholesky(matrix: Array, *, overwrite: bool = False) -> Array | None:
     """Return the upper Cholesky factor, or None if there is none."""
     # SciPy has threads of its own, which once woken compete with NumPy's.
     with threads_for(matrix.size):
-        lower, failed = lapack.dpotrf(matrix.T, lower=True)
+        lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=overwrite)
     return None if failed else lower.T
 
 

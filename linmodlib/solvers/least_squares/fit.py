@@ -3,7 +3,8 @@
     minimise over w and b:   mean (y - w.x - b)^2 + lam ||w||^2
 
 Factorise the normal equations by Cholesky where that is safe, and by QR where it is
-not; then refine the solution. Where it is not unique, take the shortest w.
+not; then refine the solution. Where it is not unique, take the shortest w. Large,
+well-conditioned ridge problems go to conjugate gradients instead.
 """
 
 from collections.abc import Sequence
@@ -15,13 +16,15 @@ from scipy.linalg.blas import idamax
 
 from linmodlib._inputs import require_rows
 from linmodlib._types import Array
-from linmodlib.certificate import Certificate, certify
+from linmodlib.certificate import DEFAULT_TOL, Certificate, certify
 from linmodlib.solvers.doubled import power_of_two_above
 from linmodlib.solvers.least_squares.factorisations import cholesky_factor, qr_factor
+from linmodlib.solvers.least_squares.iterative import solve_iteratively
 from linmodlib.solvers.least_squares.problem import Problem
 from linmodlib.solvers.least_squares.refinement import Refined, refine
+from linmodlib.solvers.least_squares.row_factor import row_factor
 from linmodlib.solvers.least_squares.spectrum import spectral_factor
-from linmodlib.solvers.least_squares.wide import solve_wide
+from linmodlib.solvers.least_squares.wide import refine_wide
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ class LeastSquaresSolution:
         At lam = 0, the number of independent columns, after centring.
     method : str
         The factorisation: "cholesky", "qr" or "svd", followed by "of the rows" if it
-        was that of the n x n system.
+        was that of the n x n system. Or "conjugate gradients".
     """
 
     w: Array
@@ -54,6 +57,7 @@ def least_squares(
     weights: Array | None = None,
     *,
     fit_intercept: bool = True,
+    tol: float | None = None,
     column_names: Sequence[Any] | None = None,
 ) -> LeastSquaresSolution:
     """Solve the problem above.
@@ -66,6 +70,8 @@ def least_squares(
     lam : float
     weights : array of shape (n,), optional
         Positive weights, on any scale.
+    tol : float, optional
+        A relative gap at which conjugate gradients may stop, short of every digit.
 
     Examples
     --------
@@ -84,13 +90,13 @@ def least_squares(
     if not (X.flags.forc and X.flags.aligned and X.dtype == np.float64):
         X = X.astype(np.float64)
     problem = Problem(X, y, weights, lam, fit_intercept, column_names)
-    with problem.threads():
-        found = _solve(problem)
+    found = solve_iteratively(problem, tol) or _solve_by_factorising(problem)
     certificate = certify(
-        objective=(found.minimum + found.rounding**2) * unit * unit,
-        gap=(found.last_step + found.rounding) ** 2 * unit * unit,
+        objective=found.objective * unit * unit,
+        gap=found.gap * unit * unit,
         baseline=found.baseline * unit * unit,
         n_iter=found.n_steps,
+        tol=DEFAULT_TOL if tol is None else tol,
     )
     theta = found.theta * unit
     return LeastSquaresSolution(
@@ -98,10 +104,10 @@ def least_squares(
     )
 
 
-def _solve(problem: Problem) -> Refined:
-    n, d = problem.X.shape
-    if d >= n:
-        return solve_wide(problem) or refine(
-            problem, spectral_factor(problem) or qr_factor(problem)
-        )
-    return refine(problem, cholesky_factor(problem) or qr_factor(problem))
+def _solve_by_factorising(problem: Problem) -> Refined:
+    with problem.threads():
+        if not problem.is_wide:
+            return refine(problem, cholesky_factor(problem) or qr_factor(problem))
+        if factor := row_factor(problem):
+            return refine_wide(problem, factor)
+        return refine(problem, spectral_factor(problem) or qr_factor(problem))

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,7 +26,7 @@ from linmodlib.solvers.doubled import Pair, multiply, two_product
 R = TypeVar("R")
 
 _BLOCK_ENTRIES = 2**18  # enough work to hand to a thread
-_SLIM = 512  # up to this many columns, BLAS shares out a product of blocks poorly
+_SLIM = 512  # BLAS shares out poorly the product for a Gram matrix up to this size
 _UNWEIGHTED = np.empty(0)
 
 
@@ -37,6 +38,21 @@ def positive_rows(X: Array, y: Any, weights: Any) -> tuple[Array, Array, Array |
     weights = check_sample_weight(weights, len(X))
     kept = slice(None) if weights.all() else weights > 0
     return X[kept], y[kept], weights[kept]
+
+
+def row_products(A: Array) -> Array:
+    """Return A @ A.T for a wide A."""
+    parts = _map_blocks(lambda j: A[:, j] @ A[:, j].T, A.T, "Gram matrix")
+    return reduce(iadd, parts)
+
+
+def _map_blocks(work: Callable[[slice], R], A: Array, description: str) -> list[R]:
+    length, width = A.shape
+    count = -(-length // max(_BLOCK_ENTRIES // max(width, 8), 4 * width))
+    size = -(-length // (count + count % 2 * (count > 1)))  # which threads share evenly
+    blocks = [slice(start, start + size) for start in range(0, length, size)]
+    threaded = width <= _SLIM or len(blocks) >= 8
+    return in_parallel(work, blocks, description, threaded=threaded)
 
 
 @dataclass(frozen=True)
@@ -60,6 +76,11 @@ class Problem:
         """Check what a reader passes to a solver, and drop rows of weight zero."""
         X, y, weights = positive_rows(as_matrix(X), y, weights)
         return cls(X, y, weights, check_number("lam", lam), fit_intercept)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether there are at least as many columns as rows."""
+        return self.X.shape[1] >= len(self.X)
 
     @cached_property
     def total(self) -> float:
@@ -94,18 +115,12 @@ class Problem:
 
     def threads(self) -> AbstractContextManager[Any]:
         """Return the context to solve in. If X is slim, each thread takes a block."""
-        n, d = self.X.shape
-        slim = d <= min(n, _SLIM)
-        return threads_for(min(n * d, _BLOCK_ENTRIES) if slim else n * d)
+        size, slim = self.X.size, min(self.X.shape) <= _SLIM
+        return threads_for(min(size, _BLOCK_ENTRIES) if slim else size)
 
     def map_blocks(self, work: Callable[[slice], R], description: str) -> list[R]:
         """Return work(rows) for blocks of rows that do not depend on the threads."""
-        n, d = self.X.shape
-        count = -(-n // max(_BLOCK_ENTRIES // max(d, 8), 4 * d))
-        size = -(-n // (count + count % 2 * (count > 1)))  # which threads share evenly
-        blocks = [slice(start, start + size) for start in range(0, n, size)]
-        threaded = d <= _SLIM or len(blocks) >= 8
-        return in_parallel(work, blocks, description, threaded=threaded)
+        return _map_blocks(work, self.X, description)
 
     def times_penalty(self, values: Array) -> Pair:
         """Multiply the pair in the rows of `values` by -lam * sum(weights)."""

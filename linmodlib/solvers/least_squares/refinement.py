@@ -8,6 +8,7 @@ therefore kept in doubled precision.
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
@@ -21,7 +22,6 @@ from linmodlib.solvers.doubled import (
     residuals,
     times,
 )
-from linmodlib.solvers.least_squares.factorisations import Factor, column_norms
 from linmodlib.solvers.least_squares.problem import Problem
 
 MOST_STEPS = 40
@@ -29,46 +29,77 @@ MOST_STEPS = 40
 
 @dataclass(frozen=True)
 class Refined:
-    """A solution, with distances measured as the root of the objective's excess."""
+    """A solution, with what its certificate needs."""
 
     theta: Array  # w, then b
-    minimum: float  # of the objective
+    objective: float
+    gap: float
     baseline: float  # the objective of the best model with w = 0
-    last_step: float  # at least the distance from the optimum, before rounding
-    rounding: float  # the distance that rounding to float64 added
     n_steps: int
     rank: int
     method: str
 
 
-def refine(problem: Problem, factor: Factor) -> Refined:
-    """Take Newton steps in (w, b) from the factorisation's own solution."""
-    theta = np.zeros((2, len(factor.mean) + 1))  # a pair, with a row for each part
-    theta[0, :-1] = w = factor.colour @ factor.fitted
-    theta[0, -1] = factor.y_mean - factor.mean @ w
-    sensitivity = _sensitivity(problem, factor)
-    spread = factor.baseline**0.5
-    amplification = float(sensitivity[:-1] @ factor.size + sensitivity[-1])
-    finely = False
+class Hessian(Protocol):
+    """H = cov(x) + lam I, known well enough to take a step with.
+
+    Distances are in its norm, where the square of one is the objective's excess.
+    """
+
+    mean: Array
+    y_mean: float
+    baseline: float
+    size: Array  # at least the root mean square of each column, not centred
+    rank: int
+    contraction: float  # the share of the error that rounding may make a step leave
+    method: str
+
+    def first_solution(self) -> Array:
+        """Return w before refinement."""
+
+    def solve(self, descent: Array, within: float) -> tuple[Array, float, float]:
+        """Return inv(H) @ descent, its length, and any error besides rounding's.
+
+        That error need not be below `within`.
+        """
+
+    def sensitivities(self) -> tuple[Array, float]:
+        """Return the most that a step of length 1 moves each w, and w.mean."""
+
+    def length(self, w: Array) -> float:
+        """Return the root of w.H.w."""
+
+
+def refine(problem: Problem, hessian: Hessian) -> Refined:
+    """Take Newton steps in (w, b)."""
+    mean, spread = hessian.mean, hessian.baseline**0.5
+    theta = np.zeros((2, len(mean) + 1))  # a pair, with a row for each part
+    theta[0, :-1] = w = hessian.first_solution()
+    theta[0, -1] = hessian.y_mean - mean @ w
+    # How far each of (w, b) can be out, at distance 1 from the optimum.
+    sensitivity = np.empty(len(mean) + 1)
+    sensitivity[:-1], of_mean = hessian.sensitivities()
+    sensitivity[-1] = math.hypot(1, of_mean) * problem.fit_intercept
+    amplification = float(sensitivity[:-1] @ hessian.size + sensitivity[-1])
+    finely, allowed = False, 0.0
     lengths: list[float] = []
     for _ in progress(range(MOST_STEPS), "Refining"):
         objective, descent = _evaluate(problem, theta, finely)
-        step, length = _newton_step(problem, factor, descent)
+        step, length, left = _newton_step(problem, hessian, descent, allowed / 4)
         theta[0], theta[1] = add((theta[0], theta[1]), (step, 0.0))
         lengths.append(length)
         allowed = _allowed_distance(theta[0], sensitivity, spread)
         # The gradient's own rounding errors, which grow with the residuals.
         blur = 0.0 if finely else 64 * EPS**2 * objective**0.5 * amplification
-        if factor.contraction * length + blur <= allowed or has_stalled(lengths):
+        if left + blur <= allowed or has_stalled(lengths):
             break
         finely = finely or blur > allowed / 2
     dropped_w, dropped_b = theta[1, :-1], theta[1, -1]
-    dropped = factor.root @ dropped_w
-    rounding = math.sqrt(dropped @ dropped + (dropped_b + factor.mean @ dropped_w) ** 2)
-    minimum, rank = max(objective - length**2, 0.0), len(factor.root)
+    rounding = math.hypot(hessian.length(dropped_w), dropped_b + mean @ dropped_w)
+    objective = max(objective - length**2, 0.0) + rounding**2
     return Refined(
-        theta[0], minimum, factor.baseline, length, rounding, len(lengths), rank,
-        factor.method,
+        theta[0], objective, (length + rounding) ** 2, hessian.baseline, len(lengths),
+        hessian.rank, hessian.method,
     )  # fmt: skip
 
 
@@ -78,15 +109,15 @@ def has_stalled(lengths: list[float]) -> bool:
 
 
 def _newton_step(
-    problem: Problem, factor: Factor, descent: Array
-) -> tuple[Array, float]:
-    """Return the step in (w, b), and the root of the decrease that it brings."""
+    problem: Problem, hessian: Hessian, descent: Array, within: float
+) -> tuple[Array, float, float]:
+    """Return the step in (w, b), its length, and the distance that it may leave."""
     lift = descent[-1] * problem.fit_intercept  # the mean residual
-    whitened = (descent[:-1] - lift * factor.mean) @ factor.whiten
     step = np.empty_like(descent)
-    step[:-1] = factor.colour @ whitened
-    step[-1] = lift - factor.mean @ step[:-1]
-    return step, math.sqrt(whitened @ whitened + lift**2)
+    step[:-1], length, left = hessian.solve(descent[:-1] - lift * hessian.mean, within)
+    step[-1] = lift - hessian.mean @ step[:-1]
+    whole = math.hypot(length, lift)
+    return step, whole, left + hessian.contraction * whole
 
 
 def _evaluate(problem: Problem, theta: Array, finely: bool) -> tuple[float, Array]:
@@ -125,14 +156,6 @@ def _add_pull_finely(problem: Problem, theta: Array, pull: Array) -> float:
     pull[:, :-1] = multiply_finely(problem.X.T, weighted, (pull[0, :-1], pull[1, :-1]))
     pull[:, -1:] = multiply_finely(np.ones((1, len(problem.y))), weighted)
     return float(weighted[0] @ r[0])
-
-
-def _sensitivity(problem: Problem, factor: Factor) -> Array:
-    """Return how far each of (w, b) can be out, at distance 1 from the optimum."""
-    pull, sensitivity = factor.mean @ factor.colour, np.empty(len(factor.mean) + 1)
-    sensitivity[:-1] = column_norms(factor.colour.T)
-    sensitivity[-1] = math.sqrt(1 + pull @ pull) * problem.fit_intercept
-    return sensitivity
 
 
 def _allowed_distance(theta: Array, sensitivity: Array, spread: float) -> float:

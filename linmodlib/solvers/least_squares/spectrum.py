@@ -22,7 +22,7 @@ from linmodlib.solvers.least_squares.factorisations import (
     rounding_level,
 )
 from linmodlib.solvers.least_squares.moments import moments
-from linmodlib.solvers.least_squares.problem import Problem
+from linmodlib.solvers.least_squares.problem import Problem, row_products
 
 # The eigenvalues of a Gram matrix keep ten digits down to this share of the largest.
 _RESOLVED = 1e-6
@@ -97,7 +97,7 @@ def _by_columns(problem: Problem) -> Spectrum | None:
 def _by_rows(problem: Problem, A: Array, mean: Array) -> Spectrum | None:
     """Do the same for wide data."""
     with np.errstate(invalid="ignore", over="ignore"):
-        split = _split(problem, A @ A.T, mean, 0.0)
+        split = _split(problem, row_products(A), mean, 0.0)
     if split is None:
         return None
     s, U, weak = split

@@ -1,0 +1,109 @@
+"""Large ridge problems by conjugate gradients, where those beat a factorisation.
+
+They can take the factorisation's place in refinement, and give every digit, or stop as
+soon as a duality gap is small enough.
+"""
+
+import math
+
+import numpy as np
+
+from linmodlib._threads import threads_for
+from linmodlib._types import Array
+from linmodlib.certificate import allowed_gap
+from linmodlib.solvers.least_squares.conjugate_gradients import (
+    ConjugateGradients,
+    TooSlowError,
+    steps_per_factorisation,
+)
+from linmodlib.solvers.least_squares.problem import Problem
+from linmodlib.solvers.least_squares.refinement import Refined, refine
+from linmodlib.solvers.least_squares.wide import refine_wide
+
+_EVERY_DIGIT = 24  # the smallest coefficient needs 16, and the bound wastes a few
+# A factorisation that is worth fewer steps than this is not raced against.
+_WORTH_TRYING, _WORTH_TRYING_FOR_EVERY_DIGIT = 20, 300
+
+
+def solve_iteratively(problem: Problem, tol: float | None) -> Refined | None:
+    """Return the solution, or None if a factorisation is the quicker way to it."""
+    n, d = problem.X.shape
+    digits, least = float(_EVERY_DIGIT), _WORTH_TRYING_FOR_EVERY_DIGIT
+    if tol is not None:
+        digits, least = 1.5 - math.log10(allowed_gap(1, 1, tol)) / 2, _WORTH_TRYING
+    if not problem.lam or steps_per_factorisation(n, d) < least:
+        return None
+    # An overflow, or a NaN in X, shows as a lack of progress.
+    with threads_for(n * d), np.errstate(all="ignore"):
+        try:
+            solver = ConjugateGradients(problem, digits)
+            if tol is not None:
+                return _to_tolerance(problem, solver, tol)
+            if problem.is_wide:
+                return refine_wide(problem, solver)
+            return refine(problem, _Unfactorised(problem, solver))
+        except TooSlowError:
+            return None
+
+
+def _to_tolerance(
+    problem: Problem, solver: ConjugateGradients, tol: float
+) -> Refined | None:
+    """Stop at a small duality gap, which for any w and dual point u is::
+
+    ||y - A w - u||^2 + ||A.T u - lam w||^2 / lam
+    """
+    lam, baseline = problem.lam, problem.baseline
+    y = solver.root * problem.target[0]
+
+    def allowed(objective: float) -> float:
+        return allowed_gap(max(objective, 0.0), baseline, tol)
+
+    if problem.is_wide:
+        z, _ = solver.minimise(y, lambda value: allowed(lam * value) ** 0.5)
+        w = solver.combine(z)
+    else:
+        w, _ = solver.minimise(
+            solver.combine(y), lambda value: (lam * allowed(baseline - value)) ** 0.5
+        )
+    b = problem.target[1] - solver.mean @ w
+    r = solver.root * ((problem.y - b) - problem.X @ w)
+    u = lam * z if problem.is_wide else r
+    u = u - solver.root * (problem.fit_intercept * (solver.root @ u))
+    slope = solver.combine(u) - lam * w
+    objective = float(r @ r + lam * w @ w)
+    gap = float((r - u) @ (r - u) + slope @ slope / lam)
+    if not gap <= allowed(objective):
+        return None
+    return Refined(
+        np.append(w, b), objective, gap, baseline, solver.n_steps, len(w), solver.method
+    )
+
+
+class _Unfactorised:
+    """The Hessian as refinement needs it, with lam for its least eigenvalue."""
+
+    def __init__(self, problem: Problem, solver: ConjugateGradients) -> None:
+        self.problem, self.solver, self.method = problem, solver, solver.method
+        self.mean, self.y_mean = solver.mean, float(problem.target[1])
+        self.baseline, self.rank = problem.baseline, len(self.mean)
+        self.contraction = solver.contraction
+        squares = np.einsum("ij,ij->j", solver.draft, solver.draft)
+        self.size = np.sqrt(squares * problem.shares.max())
+
+    def first_solution(self) -> Array:
+        y = self.solver.root * self.problem.target[0]
+        return self.solver.solve(self.solver.combine(y), 0.0)[0]
+
+    def solve(self, descent: Array, within: float) -> tuple[Array, float, float]:
+        root = self.problem.lam**0.5
+        step, residual = self.solver.solve(self.solver.varies * descent, within * root)
+        return step, math.sqrt(abs(step @ descent)) + residual / root, residual / root
+
+    def sensitivities(self) -> tuple[Array, float]:
+        each = self.solver.varies / self.problem.lam**0.5
+        return each, float(np.linalg.norm(each * self.mean))
+
+    def length(self, w: Array) -> float:
+        scores = self.solver.times(w, self.problem.X)
+        return math.sqrt(scores @ scores + self.problem.lam * w @ w)
