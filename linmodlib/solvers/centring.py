@@ -10,7 +10,9 @@ import numpy as np
 from linmodlib._types import Array
 
 
-def centre(values: Array, weights: Array | None = None) -> tuple[Array, Array]:
+def centre(
+    values: Array, weights: Array | None = None, *, in_place: bool = False
+) -> tuple[Array, Array]:
     """Return a centred copy of `values`, and the mean that was taken off.
 
     The centred values are accurate relative to their spread, however large the
@@ -22,6 +24,8 @@ def centre(values: Array, weights: Array | None = None) -> tuple[Array, Array]:
         The copy keeps its memory order.
     weights : array of shape (n,), optional
         Weights that sum to 1. By default they are equal.
+    in_place : bool
+        Whether to overwrite `values` instead.
 
     Examples
     --------
@@ -34,8 +38,8 @@ def centre(values: Array, weights: Array | None = None) -> tuple[Array, Array]:
         weights = np.full(len(values), 1 / len(values))
     # Nearby numbers subtract exactly, so taking off one row first removes an offset
     # without error. The heaviest row is the one that cannot lie far from the mean.
-    anchor = values[weights.argmax()]
-    centred = values - anchor
+    anchor = values[weights.argmax()].copy()
+    centred = np.subtract(values, anchor, out=values if in_place else None)
     rest = weights @ centred
     centred -= rest
     return centred, anchor + rest

@@ -92,11 +92,10 @@ def baseline_objective(loss: Loss, y: Array, weights: Array) -> float:
 
 def balanced(beta: Array) -> Array:
     """Shrink the heavier sign of `beta` until it sums to zero, staying in its box."""
-    up, down = np.maximum(beta, 0), np.minimum(beta, 0)
-    above, below = up.sum(), -down.sum()
+    above, below = np.maximum(beta, 0).sum(), -np.minimum(beta, 0).sum()
     if above > below:
-        return up * (below / above) + down
-    return up + down * (above / below if below else 0.0)
+        return beta * np.where(beta > 0, below / above, 1.0)
+    return beta * np.where(beta < 0, above / below if below else 0.0, 1.0)
 
 
 def best_intercept(

@@ -30,7 +30,7 @@ def settle(
     """Return the optimum, or None if `rounds` solves miss it, and the solves used."""
     w, b, a = start
     y, upper = problem.y, problem.upper
-    most_free = np.inf if problem.softness[0] else max(free.sum(), len(w) + 1) + 2
+    most_free = np.inf if problem.squared else max(free.sum(), len(w) + 1) + 2
     for done in range(1, rounds + 1):
         a = np.where(capped, upper, a * free)
         try:
@@ -112,7 +112,7 @@ def _factorise(problem: Problem, free: Indices) -> tuple[Solve, System]:
     if wide or len(X) <= X.shape[1] + 1:
         with suppress(np.linalg.LinAlgError):
             return by_samples(X, D, problem.gram), system
-    if wide and problem.softness[0]:
+    if wide and problem.squared:
         raise np.linalg.LinAlgError("The samples' inner products are singular.")
     if wide:
         X, D, _ = system = stiff_rows(problem, free, problem.softness)

@@ -18,7 +18,7 @@ from linmodlib._inputs import check_count
 from linmodlib._memory import require_memory
 from linmodlib._progress import progress
 from linmodlib._threads import threads_for
-from linmodlib._types import Array
+from linmodlib._types import Array, Indices
 from linmodlib.certificate import DEFAULT_TOL
 from linmodlib.losses import Hinge
 from linmodlib.solvers.doubled import sum_exactly
@@ -27,7 +27,7 @@ from linmodlib.solvers.svm.active_set import Answer, settle
 from linmodlib.solvers.svm.guesses import by_pivoting, guesses
 from linmodlib.solvers.svm.newton import row_space
 from linmodlib.solvers.svm.problem import EPS, Problem, Solution
-from linmodlib.solvers.svm.screening import is_tall, reduced, smoothed_optimum
+from linmodlib.solvers.svm.screening import Plane, is_tall, reduced, smoothed_optimum
 
 MAX_ITER = 400
 _ON_MARGIN = 1e-14
@@ -98,7 +98,7 @@ def _answers(
             steps += used
             if answer is not None:
                 yield answer, steps
-    if is_tall(problem) and not problem.softness[0]:
+    if is_tall(problem) and not problem.squared:
         for answer, more in _screened(problem, (max_iter - steps) // 2):
             steps += more
             if answer is not None:
@@ -121,32 +121,42 @@ def _screened(problem: Problem, max_iter: int) -> Iterator[tuple[Answer | None, 
 
     Yield each round's steps, with the optimum if that round found it.
     """
-    X, y, (n, d) = problem.X, problem.y, problem.X.shape
+    n, d = problem.X.shape
     # With few features, more samples cost less than another pass to narrow them down.
     few = 3 * d + 100 + min(n // 16, 30_000 // max(d, 4) ** 2)
     if (start := smoothed_optimum(problem, few)) is None:
         return
-    shortfall = y * (problem.targets - X @ start[0] - start[1])
-    distance, near = np.abs(shortfall), np.zeros(len(y), dtype=bool)
+    was_inside, nearest, distance = _nearest(problem.shortfall(*start), 4 * few)
+    near = np.zeros(n, dtype=bool)
     for count in (few, 2 * few, 4 * few):
-        near |= distance <= np.partition(distance, count)[count]
-        inside = (shortfall > 0) & ~near
+        near[nearest[distance <= np.partition(distance, count)[count]]] = True
+        inside = was_inside & ~near
         small = reduced(problem, near, inside)
         if small.y.min() == small.y.max():
             return
         (w, b, a_near), steps = _solve_near(small, start, max_iter // 3)
-        after = y * (problem.targets - X @ w - b)
+        after = np.sign(problem.shortfall(w, b)).astype(np.int8)
         crossed = ~near & np.where(inside, after < 0, after > 0)
-        a = problem.C * inside
-        a[near] = a_near[: np.count_nonzero(near)]
-        yield (None if crossed.any() else (w, b, a)), steps
+        if crossed.any():
+            yield None, steps
+        else:
+            a = problem.C * inside
+            a[near] = a_near[: np.count_nonzero(near)]
+            yield (w, b, a), steps
         if np.count_nonzero(crossed) <= count:
             near |= crossed
 
 
-def _solve_near(problem: Problem, start: Answer, max_iter: int) -> tuple[Answer, int]:
+def _nearest(shortfall: Array, count: int) -> tuple[np.ndarray, Indices, Array]:
+    """Mark the samples inside the margin, and list the nearest with their distances."""
+    distance = np.abs(shortfall)
+    rows = np.flatnonzero(distance <= np.partition(distance, count)[count])
+    return shortfall > 0, rows, distance[rows]
+
+
+def _solve_near(problem: Problem, start: Plane, max_iter: int) -> tuple[Answer, int]:
     """Return the answer to a small problem, and its steps, from a start close by."""
-    for guess in by_pivoting(problem, start[:2], max_iter):
+    for guess in by_pivoting(problem, start, max_iter):
         answer, used = settle(problem, *guess[:3], rounds=1)
         if answer is not None:
             return answer, guess.steps + used
@@ -229,15 +239,21 @@ def _certified(problem: Problem, answer: Answer, n_iter: int, tol: float) -> Sol
 
 def _intercept(problem: Problem, scores: Array, b: float) -> float:
     """Return the best intercept. If that is plainly b, it takes no sort to see it."""
-    if isinstance(problem.loss, Hinge):
-        shortfall = problem.y * (problem.targets - scores - b)
-        pull = problem.weights * problem.y
-        held = pull[np.abs(shortfall) <= _ON_MARGIN]
-        slope = -pull @ (shortfall > _ON_MARGIN)
+    shortfall = problem.y * (problem.targets - scores - b)
+    if problem.squared:
+        pull = shortfall.clip(min=0, out=shortfall) * problem.weights
+        if abs(pull @ problem.y) < 8 * EPS * pull.sum() and shortfall.max() > 1e-6:
+            return float(b)
+    elif problem.loss is not None:
+        inside = shortfall > _ON_MARGIN
+        on = np.flatnonzero(~inside & (shortfall >= -_ON_MARGIN))
+        held = problem.weights[on] * problem.y[on]
+        slope = -np.multiply(problem.y, inside, out=shortfall) @ problem.weights
         # The loss must rise on both sides of b, as the held samples move inside.
         rises = slope - held[held < 0].sum(), held[held > 0].sum() - slope
         if min(rises) > 1e-9 * problem.weights.sum():
             return float(b)
+    del shortfall
     return problem.intercept(scores)
 
 

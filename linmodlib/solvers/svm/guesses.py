@@ -33,8 +33,9 @@ def guesses(problem: Problem, max_iter: int) -> Iterator[Guess]:
     """Yield guesses, the cheapest first."""
     n, d = problem.X.shape
     if is_tall(problem):
-        if problem.softness[0] and (start := smoothed_optimum(problem, n)):
-            yield Guess(start, start[2] > 0, np.zeros(n, dtype=bool), 10)
+        if problem.squared and (plane := smoothed_optimum(problem, n)):
+            a = problem.shortfall(*plane).clip(min=0) / problem.softness
+            yield Guess((*plane, a), a > 0, np.zeros(n, dtype=bool), 10)
         return
     stiffness = float(problem.C.max()) * float(np.linalg.norm(problem.X) ** 2) / n
     classifier = problem.edges is None  # only pivoting can guess for regression
@@ -42,7 +43,7 @@ def guesses(problem: Problem, max_iter: int) -> Iterator[Guess]:
         yield from _by_descent(problem, max_iter)
     else:
         yield from by_pivoting(problem, None, max_iter)
-    if classifier and (n < d or problem.softness[0]):
+    if classifier and (n < d or problem.squared):
         everything = np.ones(n, dtype=bool)
         yield Guess((np.zeros(d), 0.0, np.zeros(n)), everything, ~everything, 15)
 
@@ -77,7 +78,7 @@ def _by_descent(problem: Problem, max_iter: int) -> Iterator[Guess]:
     budget = n * (15 + d // 3) if pivots else n * (30 + d // 4) + 2_000_000 // (d + 20)
     burst = max(8 * n, 2**29 // (d + 20))
     # The squared hinge's linear solves repair a rough guess, and the hinge's do not.
-    for slope_tol in (0.05, 1e-4) if problem.softness[0] else (3e-4, 1e-7):
+    for slope_tol in (0.05, 1e-4) if problem.squared else (3e-4, 1e-7):
         for spent in progress(range(0, budget, burst), "coordinate descent"):
             visits = min(burst, budget - spent)
             anchor, settled = descend(dual, anchor, visits, slope_tol, spent)
@@ -85,7 +86,7 @@ def _by_descent(problem: Problem, max_iter: int) -> Iterator[Guess]:
                 break
         capped = dual.a == dual.upper
         free = (dual.a > 0) & ~capped
-        if settled or problem.softness[0] or (free.sum() <= d + 1 and not pivots):
+        if settled or problem.squared or (free.sum() <= d + 1 and not pivots):
             yield Guess((dual.w, anchor, dual.a), free, capped, 2 if pivots else 6)
         if pivots or not settled:
             break

@@ -28,18 +28,26 @@ _BLOCK_ENTRIES = 2**16  # a block of rows stays in the processor's cache
 
 def by_features(X: Array, D: Array) -> Solve:
     """Eliminate dbeta, leaving d + 1 unknowns. It costs n d^2 and needs D > 0."""
-    d = X.shape[1]
-    ease = 1 / D
-    R = _feature_factor(X, np.sqrt(ease))
+    R = _feature_factor(X, D)
 
     def solve(r_w: Array, r_b: float, r_f: Array) -> Step:
-        pull, right = ease * r_f, np.empty(d + 1)
-        right[:d], right[d] = pull @ X - r_w, pull.sum() + r_b
-        step = lapack.dpotrs(R, right)[0]
-        dw, db = step[:d], step[d]
-        return dw, db, ease * (r_f - X @ dw - db)
+        pull = r_f / D
+        dw, db = _solve_features(R, pull @ X - r_w, pull.sum() + r_b)
+        np.subtract(r_f, X @ dw, out=pull)
+        pull -= db
+        return dw, db, np.divide(pull, D, out=pull)
 
     return solve
+
+
+def primal_step(X: Array, D: Array, r_w: Array, r_b: float) -> tuple[Array, float]:
+    """Return dw and db as `by_features` does, for r_f = 0."""
+    return _solve_features(_feature_factor(X, D), -r_w, r_b)
+
+
+def _solve_features(R: Array, for_w: Array, for_b: float) -> tuple[Array, float]:
+    step = lapack.dpotrs(R, np.append(for_w, for_b))[0]
+    return step[:-1], step[-1]
 
 
 def by_samples(X: Array, D: Array, gram: Array | None = None) -> Solve:
@@ -102,30 +110,31 @@ def row_space(X: Array, scales: Array) -> tuple[Array, Array, Array]:
     return U[:, order], R, Q[largest_first.argsort()]
 
 
-def _feature_factor(X: Array, root: Array) -> Array:
-    """Return R with R.T @ R = A.T @ A + diag(1, ..., 1, 0), for A = root * [X, 1]."""
+def _feature_factor(X: Array, D: Array) -> Array:
+    """Return R with R.T @ R = A.T @ A + diag(1, ..., 1, 0), for A = [X, 1] / D^0.5."""
     d = X.shape[1]
     try:
-        matrix = reduce(iadd, (block.T @ block for block in _blocks(X, root)))
+        matrix = reduce(iadd, (block.T @ block for block in _blocks(X, D)))
         matrix.flat[: d * (d + 2) : d + 2] += 1
         return _cholesky(matrix, least_pivot=1e-6)
     except np.linalg.LinAlgError:
         # QR finds the same factor without squaring the condition number.
         R = np.diag(np.append(np.ones(d), 0.0))
-        for block in _blocks(X, root):
+        for block in _blocks(X, D):
             R = qr(np.vstack([block, R]), mode="r", check_finite=False)[0][: d + 1]
         return R
 
 
-def _blocks(X: Array, root: Array) -> Iterator[Array]:
+def _blocks(X: Array, D: Array) -> Iterator[Array]:
     n, d = X.shape
     size = max(_BLOCK_ENTRIES // (d + 1), 4 * d)
     buffer = np.empty_like(X, shape=(min(size, n), d + 1))
     for start in range(0, n, size):
         rows = slice(start, start + size)
-        block = buffer[: len(root[rows])]
-        np.multiply(X[rows], root[rows, None], out=block[:, :d])
-        block[:, d] = root[rows]
+        root = 1 / np.sqrt(D[rows])
+        block = buffer[: len(root)]
+        np.multiply(X[rows], root[:, None], out=block[:, :d])
+        block[:, d] = root
         yield block
 
 

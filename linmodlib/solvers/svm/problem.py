@@ -98,8 +98,8 @@ class Problem:
         """Return the same problem with the origin at the mean."""
         # NumPy and BLAS are slow along rows of only a few entries.
         long = self.X.shape[1] <= _SHORT_ROW and len(self.X) > _SHORT_ROW**3
-        X = np.asfortranarray(self.X) if long else self.X
-        X, mean = centre(X, self.weights / self.weights.sum())
+        X = np.array(self.X, order="F") if long else self.X
+        X, mean = centre(X, self.weights / self.weights.sum(), in_place=long)
         # The mean had to be rounded. Match the data to the origin that is stored.
         row = self.weights.argmax()
         drift = (self.X[row] - mean) - X[row]
@@ -120,6 +120,11 @@ class Problem:
         """The score that puts each sample on the margin: in a classifier, its label."""
         return self.y if self.edges is None else self.edges
 
+    @property
+    def squared(self) -> bool:
+        """Whether the loss is the squared hinge."""
+        return isinstance(self.loss, SquaredHinge)
+
     @cached_property
     def C(self) -> Array:
         """Each sample's ``weight / (2 lam)``."""
@@ -133,8 +138,7 @@ class Problem:
     @cached_property
     def softness(self) -> Array:
         """What the squared hinge adds to the diagonal of the dual's Hessian."""
-        squared = isinstance(self.loss, SquaredHinge)
-        return 1 / (2 * self.C) if squared else np.zeros(len(self.y))
+        return self.lam / self.weights if self.squared else np.zeros(len(self.y))
 
     @cached_property
     def gram(self) -> Array | None:
@@ -150,6 +154,14 @@ class Problem:
             zero = np.zeros(len(self.y))
             return self.primal(np.zeros(1), zero + self.intercept(zero))
         return baseline_objective(self.loss, self.y, self.weights)
+
+    def shortfall(self, w: Array, b: float) -> Array:
+        """Return how far inside the margin each sample's score is."""
+        shortfall = self.X @ -w
+        shortfall += self.targets
+        shortfall -= b
+        shortfall *= self.y
+        return shortfall
 
     def intercept(self, scores: Array) -> float:
         """Return the best b for the scores X @ w; of an interval, the midpoint."""
@@ -174,7 +186,7 @@ class Problem:
 
         Given the primal answer as `near`, rounding in the sum for w is discounted.
         """
-        beta = balanced(self.y * np.minimum(np.maximum(a, 0), self.upper))
+        beta = balanced(self.y * a.clip(0, self.upper))
         w = beta @ self.X if near is None else near - self.mismatch(near, beta)
         loss = self.loss or Hinge()
         return dual_objective(

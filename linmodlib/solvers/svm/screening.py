@@ -14,9 +14,11 @@ from dataclasses import replace
 import numpy as np
 
 from linmodlib._types import Array
-from linmodlib.solvers.svm.active_set import Answer, stiff_rows
-from linmodlib.solvers.svm.newton import by_features
+from linmodlib.solvers.svm.active_set import stiff_rows
+from linmodlib.solvers.svm.newton import primal_step
 from linmodlib.solvers.svm.problem import Problem
+
+Plane = tuple[Array, float]  # w and b
 
 _MAX_STEPS = 40
 _SAMPLING = 8  # a start comes from one row in this many
@@ -28,7 +30,7 @@ def is_tall(problem: Problem) -> bool:
     return problem.loss is not None and n >= 1500 + 15 * d
 
 
-def smoothed_optimum(problem: Problem, few: int) -> Answer | None:
+def smoothed_optimum(problem: Problem, few: int) -> Plane | None:
     """Narrow the corner until it holds `few` samples, or return None if it will not.
 
     For the squared hinge, go on until the samples in the margin stay the same.
@@ -37,7 +39,7 @@ def smoothed_optimum(problem: Problem, few: int) -> Answer | None:
     w, b, width = np.zeros(d), 0.0, 4.0
     large = n > 16 * _SAMPLING * (d + 20)
     if large and (start := smoothed_optimum(_sample(problem), n // (4 * _SAMPLING))):
-        w, b, width = start[0], start[1], 0.5
+        (w, b), width = start, 0.5
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             return _newton(problem, w, b, width, few)
@@ -54,35 +56,49 @@ def _sample(problem: Problem) -> Problem:
 
 def _newton(
     problem: Problem, w: Array, b: float, width: float, few: int
-) -> Answer | None:
-    X, y, squared = problem.X, problem.y, bool(problem.softness[0])
-    shortfall = y * (problem.targets - X @ w - b)
+) -> Plane | None:
+    squared, shortfall = problem.squared, problem.shortfall(w, b)
     for _ in range(_MAX_STEPS):
-        D = problem.softness if squared else width / problem.C
-        pull = (shortfall if squared else shortfall + width / 2) / D
-        a = pull.clip(0, problem.upper)  # the loss's slope, on the multipliers' scale
-        corner = np.flatnonzero(a == pull)
-        if not len(corner):
+        if (step := _step(problem, w, shortfall, 0.0 if squared else width)) is None:
             width *= 4
             continue
-        beta = y * a
-        r_w, r_b = w - beta @ X, beta.sum()
-        X_part, D_part, _ = stiff_rows(problem, corner, D)
-        dw, db, _ = by_features(X_part, D_part)(r_w, r_b, np.zeros(len(D_part)))
-        rise = y * (X @ dw + db)
-        descent = r_b * db - r_w @ dw
-        t = _step_length(problem, w, dw, pull, rise, rise / D, descent)
-        w, b, shortfall = w + t * dw, b + t * db, shortfall - t * rise
-        moved = np.abs(rise[corner]).mean()
+        dw, db, in_corner, moved = step
+        w, b = w + dw, b + db
         if squared and moved < 0.02:
-            return w, b, shortfall.clip(min=0) / D
+            return w, b
         if not squared and moved < width / 4:
-            if len(corner) <= few:
-                return w, b, a
-            if width < 0.02 and len(corner) > len(y) // 4:  # they are on the margin
+            if in_corner <= few:
+                return w, b
+            if width < 0.02 and in_corner > len(shortfall) // 4:  # all on the margin
                 break
             width /= 3
     return None
+
+
+def _step(
+    problem: Problem, w: Array, shortfall: Array, width: float
+) -> tuple[Array, float, int, float] | None:
+    """Take a Newton step, and update `shortfall`. Return None if the corner is empty.
+
+    Otherwise return dw, db, the number of samples in the corner, and how far the whole
+    step would move them on average.
+    """
+    D = width / problem.C if width else problem.softness
+    pull = (shortfall + width / 2) / D
+    beta = pull.clip(0, problem.upper)  # the loss's slope, on the multipliers' scale
+    if not len(corner := np.flatnonzero(beta == pull)):
+        return None
+    beta *= problem.y
+    r_w, r_b = w - beta @ problem.X, float(beta.sum())
+    del beta
+    dw, db = primal_step(*stiff_rows(problem, corner, D)[:2], r_w, r_b)
+    rise = problem.y * (problem.X @ dw + db)
+    in_corner, moved = len(corner), float(np.abs(rise[corner]).mean())
+    relief = rise / D
+    del corner, D
+    t = _step_length(problem, w, dw, pull, rise, relief, r_b * db - r_w @ dw)
+    shortfall -= t * rise
+    return t * dw, t * db, in_corner, moved
 
 
 def _step_length(
@@ -97,7 +113,9 @@ def _step_length(
     """Shorten a step that overshoots, by secants on the objective's slope along it."""
     t = 1.0
     for _ in range(20):
-        slope = (w + t * dw) @ dw - (pull - t * relief).clip(0, problem.upper) @ rise
+        a = -t * relief + pull
+        slope = float((w + t * dw) @ dw - a.clip(0, problem.upper, out=a) @ rise)
+        del a
         if slope <= 0.3 * descent or descent <= 0:
             break
         t *= descent / (descent + slope)
