@@ -114,8 +114,10 @@ def require_finite(
     """Raise an error that names the first NaN or infinity, if there is one."""
     flat = values.ravel(order="K")
     # One BLAS pass is finite only if every entry is, and needs no temporary array.
-    if isfinite(np.vdot(flat, flat)):
-        return
+    # BLAS threads, once woken, would spin and slow the fit's own.
+    with threads_for(flat.size):
+        if isfinite(np.vdot(flat, flat)):
+            return
     bad = ~np.isfinite(values)
     if bad.any():
         place = np.unravel_index(bad.argmax(), bad.shape)

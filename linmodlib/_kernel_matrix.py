@@ -43,7 +43,6 @@ class KernelMatrix:
     points: Array
     proven: bool = True
     threaded: bool = False
-    values: Array | None = None  # every entry, if they are known already
 
     @classmethod
     def stored(cls, K: Array) -> "KernelMatrix":
@@ -65,12 +64,14 @@ class KernelMatrix:
         """Return the kernel matrix of some of the points, in increasing order."""
         if len(rows) == len(self.points):
             return self
-        return replace(self, points=self.points.take(rows, axis=0), values=None)
+        return replace(self, points=self.points.take(rows, axis=0))
+
+    def in_order(self, order: Indices) -> "KernelMatrix":
+        """Return the kernel matrix of the same points in another order."""
+        return replace(self, points=self.points.take(order, axis=0))
 
     def to_array(self, room: Array | None = None) -> Array:
-        """Return every entry: `values`, or a new array, which may use `room`."""
-        if self.values is not None:
-            return self.values
+        """Return every entry, in a new array that may use `room`."""
         if self.proven and len(self.points) < 1.3 * _SQUARE_TILE:
             return np.ascontiguousarray(self.against(self.points)(self.points))
         n = len(self.points)
@@ -155,33 +156,6 @@ class KernelMatrix:
 
         in_parallel(fill, self._tiles(), "kernel matrix", threaded=self.threaded)
         return K
-
-
-class GroupedMatrix:
-    """A kernel matrix over small groups of points, to be taken two groups at a time.
-
-    Half of a pair's entries lie within a group, and those are computed only once.
-    """
-
-    def __init__(self, matrix: KernelMatrix, groups: list[Indices]) -> None:
-        self._against = matrix.against
-        self._points = [matrix.points[rows] for rows in groups]
-        self._columns = [matrix.against(Z) for Z in self._points]
-        self._within = [k(Z) for k, Z in zip(self._columns, self._points, strict=True)]
-        self._room = np.empty(sum(sorted(map(len, groups))[-2:]) ** 2)
-
-    def pair(self, first: int, second: int) -> KernelMatrix:
-        """Return the matrix of one group's points and then another's.
-
-        Its values last until the next call.
-        """
-        points = np.concatenate([self._points[first], self._points[second]])
-        n, m = len(points), len(self._points[first])
-        K = self._room[: n * n].reshape(n, n)
-        K[:m, :m], K[m:, m:] = self._within[first], self._within[second]
-        K[:m, m:] = between = self._columns[second](self._points[first])
-        K[m:, :m] = between.T
-        return KernelMatrix(self._against, points, values=K)
 
 
 def expansion(

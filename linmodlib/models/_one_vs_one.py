@@ -1,6 +1,6 @@
 """Many classes from a two-class solver: one fit for each pair, then a vote."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, TypeVar
@@ -24,8 +24,9 @@ class Pair:
     makes it positive for the later of the two in `classes_`.
     """
 
+    place: int  # among all the pairs
     classes: tuple[int, int]
-    rows: Indices  # positions in the training set
+    rows: Indices | slice  # of the training set; with two classes, all of it
     signs: Array
     orientation: float
 
@@ -33,27 +34,30 @@ class Pair:
 class OneVsOneClassifier(Classifier):
     """A classifier with one score for each pair (0, 1), (0, 2), ..., (1, 2), ..."""
 
-    def _members(self, data: TrainingSet) -> list[Indices]:
-        return [(data.y == k).nonzero()[0] for k in range(len(self.classes_))]
-
     def _fit_each_pair(
-        self, data: TrainingSet, fit: Callable[[Pair], R], *, threaded: bool = False
+        self,
+        data: TrainingSet,
+        fit: Callable[[Pair], R],
+        places: Sequence[int] | None = None,
+        *,
+        threaded: bool = False,
     ) -> list[R]:
         """Return each fit(pair), and note the order that settles exact ties."""
-        members = self._members(data)
-        self._seniority = np.array([rows[0] for rows in members]).argsort().argsort()
+        every = range(len(self.classes_))
+        self._seniority = np.argsort([(data.y == k).argmax() for k in every]).argsort()
+        pairs = list(combinations(every, 2))
 
-        def fit_pair(classes: tuple[int, int]) -> R:
-            rows = np.concatenate([members[k] for k in classes])
-            rows.sort(kind="stable")
-            labels = data.y[rows]
-            signs = np.where(labels == labels[0], 1.0, -1.0)
-            return fit(
-                Pair(classes, rows, signs, 1.0 if labels[0] == classes[1] else -1.0)
-            )
+        def fit_pair(place: int) -> R:
+            first, second = classes = pairs[place]
+            rows: Indices | slice = slice(None)
+            if len(pairs) > 1:
+                rows = np.flatnonzero((data.y == first) | (data.y == second))
+            orientation = float(np.sign(np.subtract(*self._seniority[[first, second]])))
+            signs = np.where(data.y[rows] == second, orientation, -orientation)
+            return fit(Pair(place, classes, rows, signs, orientation))
 
-        pairs = list(combinations(range(len(members)), 2))
-        return in_parallel(fit_pair, pairs, "pairs", threaded=threaded)
+        places = range(len(pairs)) if places is None else places
+        return in_parallel(fit_pair, places, "pairs", threaded=threaded)
 
     def _pair_scores(self, X: Any) -> Array:
         """Return each pair's score for each row, with shape (n, number of pairs)."""

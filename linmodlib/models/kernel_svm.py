@@ -1,33 +1,33 @@
 """Support vector machines in a kernel's feature space."""
 
 import os
-from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
 
 from linmodlib._inputs import check_count, check_number
-from linmodlib._kernel_matrix import GroupedMatrix, KernelMatrix
-from linmodlib._threads import one_blas_thread
+from linmodlib._kernel_matrix import KernelMatrix
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import DEFAULT_TOL, Certificate
 from linmodlib.losses import EpsilonInsensitive, Hinge
 from linmodlib.models._base import Regressor, TrainingSet
 from linmodlib.models._kernel import PRECISION_ADVICE, KernelModel
-from linmodlib.models._one_vs_one import OneVsOneClassifier, Pair, worst_of
+from linmodlib.models._one_vs_one import Pair
+from linmodlib.models._support import PairFit, SupportVectorClassifier
 from linmodlib.solvers.centring import centre
 from linmodlib.solvers.kernel.dual import Solution
 from linmodlib.solvers.kernel.primal import svm_on_features
 from linmodlib.solvers.kernel.svm import (
     CACHE_SIZE,
     MAX_ITER,
-    WHOLE_PROBLEM,
     rows_in_cache,
     solve_kernel_svm,
 )
+from linmodlib.solvers.pairs.together import solve_small_pairs
 from linmodlib.solvers.svm_duality import Loss
 
-_LARGEST_THREADED_PAIR = 3000  # rows, past which a pair keeps threads busy by itself
+# Rows. A smaller pair is mostly Python, and a larger one keeps threads busy by itself.
+_THREADED_PAIRS = range(500, 3001)
 
 
 class _SupportVectorModel(KernelModel):
@@ -70,13 +70,25 @@ class _SupportVectorModel(KernelModel):
         return PRECISION_ADVICE
 
 
-def _rows_of(space: KernelMatrix | Array, rows: Indices) -> KernelMatrix | Array:
-    if isinstance(space, KernelMatrix):
-        return space.subset(rows)
-    return space if len(rows) == len(space) else space[rows]
+def _rows_of(
+    space: KernelMatrix | Array, rows: Indices | slice
+) -> KernelMatrix | Array:
+    if isinstance(rows, slice):
+        return space
+    return space.subset(rows) if isinstance(space, KernelMatrix) else space[rows]
 
 
-class KernelSVM(_SupportVectorModel, OneVsOneClassifier):
+def _pairs_can_share_threads(
+    space: KernelMatrix | Array, labels: Indices, most_rows: int
+) -> bool:
+    if not isinstance(space, KernelMatrix) or not space.threaded:
+        return False
+    largest = int(np.sort(np.bincount(labels))[-2:].sum())
+    fit_together = 2 * largest**2 * (os.cpu_count() or 1) <= most_rows**2
+    return fit_together and largest in _THREADED_PAIRS
+
+
+class KernelSVM(_SupportVectorModel, SupportVectorClassifier):
     """The soft-margin support vector machine with a kernel.
 
     With ``f(x) = sum_i beta_i k(x_i, x) + b`` and y in {-1, +1}, it minimises::
@@ -154,58 +166,23 @@ class KernelSVM(_SupportVectorModel, OneVsOneClassifier):
         """Fit to X of shape (n, d) and labels y of shape (n,), and return the model."""
         data = self._training_set(X, y, sample_weight, self.class_weight)
         space = self._space(len(np.asarray(y)), data)
-        grouped, threaded = self._plan(space, data)
 
-        def fit_pair(pair: Pair) -> tuple[Indices, Solution, Certificate]:
-            """Return the pair's support vectors, and its solution on them."""
-            rows, signs = pair.rows, pair.signs
-            if grouped is None:
-                part = _rows_of(space, rows)
-            else:
-                order = (-signs).argsort(kind="stable")
-                rows, signs = rows[order], signs[order]
-                part = grouped.pair(data.y[rows[0]], data.y[rows[-1]])
-            fit, certificate = self._solve(part, signs, Hinge(), data.weights[rows])
-            sign, kept = pair.orientation, fit.beta.nonzero()[0]
-            w = None if fit.w is None else sign * fit.w
-            fit = Solution(sign * fit.beta[kept], sign * fit.b, fit.primal, fit.dual, w)
-            return rows[kept], fit, certificate
+        def fit_pair(pair: Pair) -> PairFit:
+            part, weights = _rows_of(space, pair.rows), data.weights[pair.rows]
+            fit, certificate = self._solve(part, pair.signs, Hinge(), weights)
+            return fit.beta, fit.b, fit.w, certificate
 
-        with one_blas_thread() if grouped else nullcontext():
-            results = self._fit_each_pair(data, fit_pair, threaded=threaded)
-        rows, fits, certificates = map(list, zip(*results, strict=True))
-        support = np.bincount(np.concatenate(rows)).nonzero()[0]
-        coef = np.zeros((len(rows), len(support)))
-        for row, own, fit in zip(coef, rows, fits, strict=True):
-            row[support.searchsorted(own)] = fit.beta
-        self.support_, self.support_vectors_ = data.rows[support], data.X[support]
-        self.n_support_ = np.bincount(data.y[support], minlength=len(self.classes_))
-        self.dual_coef_, intercepts = coef, np.array([fit.b for fit in fits])
-        w = None if fits[0].w is None else np.transpose([fit.w for fit in fits])
+        most_rows = rows_in_cache(self.cache_size)
+        settings = float(self.lam), self.tol, most_rows / 2
+        machines = solve_small_pairs(space, data.y, data.weights, *settings)
+        threaded = _pairs_can_share_threads(space, data.y, most_rows)
+        worst = self._complete(machines, data, fit_pair, threaded=threaded)
+        w = None if isinstance(space, KernelMatrix) else machines.w.T
         self.intercept_ = self._keep_expansion(
-            self.support_vectors_, self.support_, coef.T, intercepts, w
+            self.support_vectors_, self.support_, self.dual_coef_.T, machines.b, w
         )
-        worst = worst_of(certificates)
         self._keep_certificate(worst, self._advice(worst))
         return self
-
-    def _plan(
-        self, space: KernelMatrix | Array, data: TrainingSet
-    ) -> tuple[GroupedMatrix | None, bool]:
-        """Return the values that pairs can share, and whether threads may fit them."""
-        if not isinstance(space, KernelMatrix) or len(self.classes_) == 2:
-            return None, False
-        sizes, room = np.sort(np.bincount(data.y)), rows_in_cache(self.cache_size) ** 2
-        largest = int(sizes[-2:].sum())
-        if largest > WHOLE_PROBLEM:
-            fit_together = 2 * largest**2 * (os.cpu_count() or 1) <= room
-            return (
-                None,
-                space.threaded and fit_together and largest <= _LARGEST_THREADED_PAIR,
-            )
-        # A small pair needs its whole matrix, and half of that serves other pairs too.
-        shared = space.proven and sizes @ sizes + 2 * largest**2 <= room
-        return GroupedMatrix(space, self._members(data)) if shared else None, False
 
     def _pair_scores(self, X: Any) -> Array:
         return self._scores(X)

@@ -5,19 +5,21 @@ from typing import Any, Self
 import numpy as np
 
 from linmodlib._inputs import check_choice, check_count, check_number
-from linmodlib._memory import require_memory
 from linmodlib.certificate import DEFAULT_TOL, Certificate
 from linmodlib.losses import Hinge, SquaredHinge
 from linmodlib.models._base import TrainingSet
 from linmodlib.models._linear_pairs import LinearPairsClassifier
-from linmodlib.models._one_vs_one import Pair, worst_of
+from linmodlib.models._one_vs_one import Pair
+from linmodlib.models._support import PairFit, SupportVectorClassifier
+from linmodlib.solvers.pairs.machines import Machines
+from linmodlib.solvers.pairs.together import solve_small_pairs
 from linmodlib.solvers.svm.fit import MAX_ITER, NotSeparableError, solve_problem
-from linmodlib.solvers.svm.problem import LOSSES, Problem, Solution
+from linmodlib.solvers.svm.problem import LOSSES, Problem
 
 _ADVICE = "Standardise the columns of X, or raise max_iter."
 
 
-class _MarginClassifier(LinearPairsClassifier):
+class _MarginClassifier(LinearPairsClassifier, SupportVectorClassifier):
     """Fits each pair's SVM, and gathers the support vectors."""
 
     tol: float
@@ -30,11 +32,11 @@ class _MarginClassifier(LinearPairsClassifier):
         max_iter = check_count("max_iter", self.max_iter)
         origin = np.zeros(data.X.shape[1])
 
-        def fit_pair(pair: Pair) -> tuple[Pair, Solution]:
-            X = data.X if len(pair.rows) == len(data.X) else data.X[pair.rows]
-            problem = Problem(X, pair.signs, data.weights[pair.rows], lam, loss, origin)
+        def fit_pair(pair: Pair) -> PairFit:
+            X, weights = data.X[pair.rows], data.weights[pair.rows]
+            problem = Problem(X, pair.signs, weights, lam, loss, origin)
             try:
-                return pair, solve_problem(problem, tol, max_iter)
+                fit = solve_problem(problem, tol, max_iter)
             except NotSeparableError:
                 first, second = self.classes_[list(pair.classes)].tolist()
                 raise NotSeparableError(
@@ -42,34 +44,18 @@ class _MarginClassifier(LinearPairsClassifier):
                     "hyperplane, so there is no hard margin. Use LinearSVM, which "
                     "lets samples cross the margin at a cost."
                 ) from None
+            return pair.signs * fit.a, fit.b, fit.w, fit.certificate
 
-        fits = self._fit_each_pair(data, fit_pair)
-        self._keep_planes([(fit.w, fit.b, pair.orientation) for pair, fit in fits])
-        self._keep_support(data, fits)
+        if isinstance(loss, Hinge):
+            machines = solve_small_pairs(data.X, data.y, data.weights, lam, tol)
+        else:
+            machines = Machines(len(self.classes_), len(origin))
+        certificate = self._complete(machines, data, fit_pair)
+        self.coef_, self.intercept_ = machines.w, machines.b
         with np.errstate(divide="ignore"):
-            widths = 2 / np.linalg.norm(self.coef_, axis=1)
-        self.margin_width_ = float(widths[0]) if len(fits) == 1 else widths
-        return worst_of([fit.certificate for _, fit in fits])
-
-    def _keep_support(
-        self, data: TrainingSet, fits: list[tuple[Pair, Solution]]
-    ) -> None:
-        used = np.zeros(len(data.y), dtype=bool)
-        for pair, fit in fits:
-            used[pair.rows[fit.support]] = True
-        support, column = np.flatnonzero(used), used.cumsum() - 1
-        require_memory(
-            8 * len(fits) * len(support),
-            f"dual_coef_ for {len(fits):,} pairs of classes",
-            "Use LogisticRegression for so many classes.",
-        )
-        self.support_, self.support_vectors_ = data.rows[support], data.X[support]
-        self.n_support_ = np.bincount(data.y[support], minlength=len(self.classes_))
-        self.dual_coef_ = np.zeros((len(fits), len(support)))
-        for row, (pair, fit) in zip(self.dual_coef_, fits, strict=True):
-            kept = fit.support
-            beta = pair.orientation * pair.signs[kept] * fit.a[kept]
-            row[column[pair.rows[kept]]] = beta
+            widths = 2 / np.sqrt(np.vecdot(self.coef_, self.coef_))
+        self.margin_width_ = float(widths[0]) if len(widths) == 1 else widths
+        return certificate
 
 
 class LinearSVM(_MarginClassifier):

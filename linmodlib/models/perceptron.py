@@ -68,9 +68,9 @@ class Perceptron(LinearPairsClassifier):
         data = self._training_set(X, y, sample_weight)
 
         def fit_pair(pair: Pair) -> tuple[Plane, PerceptronFit, float]:
-            points = data.X if len(pair.rows) == len(data.X) else data.X[pair.rows]
+            points = data.X[pair.rows]
             order = _visiting_order(points, pair.signs)
-            Z, mean = centre(points[order])
+            Z, mean = centre(points[order], in_place=True)
             scale = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z))
             scale[scale == 0] = np.inf
             Z /= scale

@@ -112,7 +112,7 @@ def test_logistic_memory_is_within_twice_the_data(n, d, n_classes):
 
 
 @pytest.mark.parametrize(("n", "n_classes"), [(900, 5), (1800, 3)])
-def test_pairs_that_share_kernel_values_or_threads(n, n_classes):
+def test_pairs_fitted_together_or_on_threads(n, n_classes):
     X, y = draw(0, n, 4, n_classes, signal=3)
     with threadpool_limits(2, user_api="blas"):
         model = KernelSVM(1 / (2 * n), RBF(0.3)).fit(X, y)

@@ -80,7 +80,7 @@ class Dual:
 
     def _find_slopes(self, rise: Array, fall: Array) -> tuple[float, float]:
         box = self.lower, self.upper
-        return _slopes(self.beta, self.residual, *box, self.epsilon, rise, fall)
+        return find_slopes(self.beta, self.residual, *box, self.epsilon, rise, fall)
 
     def smooth_piece(self, b: float) -> "Dual":
         """Keep each beta_i to one sign, which turns ``abs(beta_i)`` into a line.
@@ -101,7 +101,7 @@ class Dual:
 
 
 @compiled(*[ANY_VECTOR] * 4, "float64", VECTOR_OUT, VECTOR_OUT)
-def _slopes(
+def find_slopes(
     beta: Array,
     residual: Array,
     lower: Array,

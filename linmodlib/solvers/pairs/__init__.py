@@ -1,0 +1,1 @@
+"""One SVM for each pair of classes."""
