@@ -8,11 +8,11 @@ import numpy as np
 
 from linmodlib._inputs import as_column
 from linmodlib._threads import in_parallel, one_blas_thread
-from linmodlib._types import Array, Indices
+from linmodlib._types import Array
 from linmodlib.certificate import DEFAULT_TOL
 from linmodlib.models._base import LinearRegressor, TrainingSet
 from linmodlib.solvers.lasso.fit import DEFAULT_MAX_ITER, lam_grid, lasso_path, solve
-from linmodlib.solvers.lasso.folds import condense
+from linmodlib.solvers.lasso.folds import Fold, Folds, condense, marked
 from linmodlib.solvers.lasso.problem import LassoProblem
 from linmodlib.solvers.ridge_path import check_lams
 
@@ -252,7 +252,7 @@ class LassoCV(_SparseRegressor):
         y: Array,
         weights: Array,
         lams: Array,
-        fold: tuple[Indices, Indices],
+        fold: Fold,
     ) -> tuple[Array, bool]:
         """Return each lam's error on the test rows, and whether all fits converged."""
         train, test = fold
@@ -266,9 +266,7 @@ class LassoCV(_SparseRegressor):
         return errors, all(certificate.converged for certificate in path.certificates)
 
 
-def _folds(
-    cv: Any, data: TrainingSet, groups: Any, n_given: int
-) -> list[tuple[Indices, Indices]]:
+def _folds(cv: Any, data: TrainingSet, groups: Any, n_given: int) -> Folds:
     """Return the training and test rows of each fold, as positions in `data`."""
     from sklearn.model_selection import GroupKFold, check_cv
 
@@ -279,15 +277,18 @@ def _folds(
     if is_count and groups is not None:
         splitter = GroupKFold(splitter.get_n_splits())
     if is_count or (hasattr(cv, "split") and not hasattr(cv, "test_fold")):
-        folds = list(splitter.split(data.X, data.y, groups))
+        splits = splitter.split(data.X, data.y, groups)
     else:
         # Fixed splits count the caller's rows, which include those of weight zero.
         position = np.full(n_given, -1)
         position[data.rows] = np.arange(len(data.rows))
-        folds = [(position[train], position[test]) for train, test in splitter.split()]
-        folds = [(train[train >= 0], test[test >= 0]) for train, test in folds]
-    folds = [(train, test) for train, test in folds if len(test)]
-    if not folds or not all(len(train) for train, _ in folds):
+        moved = ((position[train], position[test]) for train, test in splitter.split())
+        splits = ((train[train >= 0], test[test >= 0]) for train, test in moved)
+    n = len(data.y)
+    folds = [
+        (marked(np.asarray(train), n), test) for train, test in splits if len(test)
+    ]
+    if not folds or not all(len(data.y[train]) for train, _ in folds):
         raise ValueError(
             "cv must give splits with training and test rows of positive weight. "
             "A generator of splits is used up by one fit: pass a list."

@@ -26,7 +26,7 @@ from linmodlib.solvers.lasso.working_set import WorkingSet
 _LONGEST_JUMP = 16.0  # on wide data, a lam that must fall further falls by halves
 _MOST_STOPS = 40
 _GRAM_NOISE = 1e-14
-_SMALL_SUPPORT = 200
+_SMALL_SUPPORT, _LARGE_SUPPORT = 200, 300
 _SWEEPING_ROUNDS = 12
 _ROUGH_SWEEPS = 10
 _ROUGH_ERROR = 0.1  # as a share of the first sweep's
@@ -145,7 +145,8 @@ class Descent:
             return self._round_on_dual(penalty)
         columns, outcome, self._dual_certificate = self.working_set, None, None
         waiting = columns.admit(self.w, self.correlations, penalty.threshold)
-        if self._sweeping_rounds and 2 * size < n:  # they crawl as the support nears n
+        # Without the ridge, sweeps crawl as the support nears n.
+        if self._sweeping_rounds and (2 * size < n or self._is_dense_net(penalty)):
             self._sweeping_rounds -= 1
             outcome = self._sweep(penalty, rough=passing or waiting > _SETTLED * size)
         if outcome is None:
@@ -160,10 +161,9 @@ class Descent:
         budget = self.working_set.price_of_solve
         if budget <= (_CHEAP_SOLVE if rough else _FEWEST_TO_FINISH):
             return None
-        # The gap is about the penalty times a correlation's relative error.
-        loss_ratio = self.residuals @ self.residuals / (penalty.value(self.w) or np.inf)
-        goal = self.tol * penalty.threshold * (1 + loss_ratio) / 2
-        control = _take_a_few if rough else partial(_falls_to, goal, budget)
+        control = (
+            _take_a_few if rough else partial(_falls_to, self._goal(penalty), budget)
+        )
         finished, self.residuals = self.working_set.sweep(
             self.w, self.residuals, self.correlations, penalty, control
         )
@@ -174,6 +174,20 @@ class Descent:
             return _Outcome.ROUGH
         self._sweeping_rounds = 0
         return None
+
+    def _goal(self, penalty: Penalty) -> float:
+        """Return the error in a correlation that leaves about the gap allowed."""
+        loss, price = self.residuals @ self.residuals, penalty.value(self.w)
+        # The lasso's gap is about the penalty times that error over the threshold.
+        goal = float(self.tol * penalty.threshold * (1 + loss / (price or np.inf)) / 2)
+        if not self._is_dense_net(penalty):
+            return goal
+        # With a ridge it is also within the errors' sum of squares over the ridge.
+        each = self.tol * float(loss + price) / int(np.count_nonzero(self.w))
+        return max(goal, (each * penalty.ridge) ** 0.5)
+
+    def _is_dense_net(self, penalty: Penalty) -> bool:
+        return penalty.ridge > 0 and bool(np.count_nonzero(self.w) > _LARGE_SUPPORT)
 
     def _round_on_dual(self, penalty: Penalty) -> _Outcome:
         # Imported here because it brings in scipy.optimize, which few fits need.

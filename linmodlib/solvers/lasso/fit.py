@@ -124,8 +124,8 @@ def lasso_path(
         columns, found = WorkingSet(problem, _SLIM), Stretch()
         if l1_ratio == 1:
             found = homotopy(columns, sparse, tol, max_iter)
-        coefs = np.vstack([*found.coefs, np.empty((0, X.shape[1]))])
-        intercepts = problem.y_mean - coefs @ problem.x_mean
+        coefs = [w for batch in found.coefs for w in batch]
+        intercepts = [problem.y_mean - batch @ problem.x_mean for batch in found.coefs]
         done, fits = len(coefs), []
         if done < len(sparse):
             descent = Descent(columns, l1_ratio, tol, max_iter)
@@ -136,10 +136,11 @@ def lasso_path(
     dense = ahead[len(sparse) :].tolist()
     fits += [_without_l1(X, y, lam, weights, fit_intercept) for lam in dense]
     certificates = found.certificates + [fit.certificate for fit in fits]
+    coefs += [fit.w for fit in fits]
     return LassoPath(
         grid,
-        np.vstack([coefs, *(fit.w for fit in fits)])[places],
-        np.append(intercepts, [fit.b for fit in fits])[places],
+        np.array([coefs[place] for place in places.tolist()]),
+        np.concatenate([*intercepts, [fit.b for fit in fits]])[places],
         [certificates[place] for place in places.tolist()],
     )
 

@@ -10,10 +10,22 @@ import numpy as np
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.lasso.compression import compact_problem
 
-Folds = list[tuple[Indices, Indices]]
+Fold = tuple[
+    np.ndarray, Indices
+]  # the training rows, listed or marked, and the test rows
+Folds = list[Fold]
 
 _LEAST_SAVING = 2  # a fold's rows over those that stand in for them
 _WORTH_CONDENSING = 2**16
+
+
+def marked(rows: np.ndarray, n: int) -> np.ndarray:
+    """Return a mask, at an eighth of the memory, unless some rows repeat."""
+    if rows.dtype == bool:
+        return rows
+    mask = np.zeros(n, dtype=bool)
+    mask[rows] = True
+    return mask if np.count_nonzero(mask) == len(rows) else rows
 
 
 def condense(
@@ -55,5 +67,10 @@ def _stand_ins(X: Array, y: Array, weights: Array) -> Array:
 
 def _is_partition(folds: Folds, n: int) -> bool:
     """Say whether each row is tested once, and trained on once in every other fold."""
-    covers = [np.concatenate([test for _, test in folds]), *map(np.concatenate, folds)]
-    return all((np.bincount(rows, minlength=n) == 1).all() for rows in covers)
+    tested = np.zeros(n, dtype=bool)
+    for train, test in folds:
+        mask = marked(train, n)
+        if mask.dtype != bool or mask.sum() + len(test) != n or mask[test].any():
+            return False
+        tested[test] = True
+    return bool(tested.all()) and sum(len(test) for _, test in folds) == n

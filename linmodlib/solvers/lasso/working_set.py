@@ -41,7 +41,7 @@ class WorkingSet:
         size, known = len(self.indices), len(self._gram)
         if 4 * known >= 3 * size:
             return 0
-        return (size - known**2 // size) // 8 + size**2 // (12 * len(self.problem.y))
+        return (size - known**2 // size) // 8 + size**2 // (4 * len(self.problem.y))
 
     def lacks_any(self, correlations: Array, threshold: float) -> bool:
         """Say whether a column outside the set wants to enter."""
