@@ -120,7 +120,7 @@ def best_intercept(
     kinks, falls = y - scores, y > 0
     if isinstance(loss, EpsilonInsensitive):
         kinks = np.concatenate([kinks - loss.epsilon, kinks + loss.epsilon])
-        falls, weights = np.arange(len(kinks)) < len(y), np.tile(weights, 2)
+        falls, weights = np.arange(len(kinks)) < len(y), np.concatenate([weights] * 2)
     order = kinks.argsort()
     kinks, weights = kinks[order], weights[order]
     falling = weights * falls[order]

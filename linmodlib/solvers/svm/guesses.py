@@ -39,7 +39,9 @@ def guesses(problem: Problem, max_iter: int) -> Iterator[Guess]:
         return
     stiffness = float(problem.C.max()) * float(np.linalg.norm(problem.X) ** 2) / n
     classifier = problem.edges is None  # only pivoting can guess for regression
-    if classifier and n >= d and problem.loss is not None and stiffness < _STIFF:
+    # So few rows are usually separable, and then a large C does not slow it down.
+    quick = stiffness < _STIFF or (n < 3 * d and not _can_pivot(problem))
+    if classifier and n >= d and problem.loss is not None and quick:
         yield from _by_descent(problem, max_iter)
     else:
         yield from by_pivoting(problem, None, max_iter)

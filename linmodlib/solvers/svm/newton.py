@@ -19,6 +19,7 @@ from scipy.linalg import lapack, qr, solve_triangular
 
 from linmodlib._threads import threads_for
 from linmodlib._types import Array
+from linmodlib.solvers.doubled import row_blocks
 
 Step = tuple[Array, float, Array]
 Solve = Callable[[Array, float, Array], Step]
@@ -58,11 +59,12 @@ def by_samples(X: Array, D: Array, gram: Array | None = None) -> Solve:
     """
     gram = X @ X.T if gram is None else gram
     rows = np.flatnonzero(np.isfinite(D))
-    if (n := len(rows)) < len(X):
-        gram, D = gram.take(rows, axis=0).take(rows, axis=1), D[rows]
+    n, matrix, D = len(rows), np.empty((len(rows), len(rows))), D[rows]
+    for block in row_blocks(n, len(X)):
+        gram[rows[block]].take(rows, axis=1, out=matrix[block], mode="clip")
     # Adding a multiple of sum(dbeta) to each equation makes the matrix definite.
-    lift = float(gram.trace() + D.min()) / n**2 or 1.0
-    matrix = gram + lift
+    lift = float(matrix.trace() + D.min()) / n**2 or 1.0
+    matrix += lift
     matrix.flat[:: n + 1] += D
     R = _cholesky(matrix, least_pivot=1e-6)
     along_ones = lapack.dpotrs(R, np.ones(n))[0]
