@@ -30,12 +30,7 @@ class SquaredLossRegressor(LinearRegressor):
         return positive_rows(X, y, sample_weight)
 
     def _solve(
-        self,
-        X: Array,
-        y: Array,
-        weights: Array | None,
-        lam: float,
-        tol: float | None = None,
+        self, X: Array, y: Array, weights: Array | None, lam: float, **options: Any
     ) -> LeastSquaresSolution:
         """Set `coef_` and `intercept_`, and return the whole solution."""
         solution = least_squares(
@@ -44,8 +39,8 @@ class SquaredLossRegressor(LinearRegressor):
             lam,
             weights,
             fit_intercept=bool(self.fit_intercept),
-            tol=tol,
             column_names=self._columns,
+            **options,
         )
         self.coef_, self.intercept_ = solution.w, solution.b
         return solution

@@ -9,7 +9,7 @@ from linmodlib._types import Array
 from linmodlib.models.least_squares import ROUNDING_ADVICE, SquaredLossRegressor
 from linmodlib.solvers.least_squares.leave_one_out import mean_errors
 from linmodlib.solvers.least_squares.problem import Problem
-from linmodlib.solvers.least_squares.spectrum import spectrum
+from linmodlib.solvers.least_squares.spectrum import Spectrum, spectrum
 from linmodlib.solvers.ridge_path import check_lams
 
 
@@ -103,20 +103,20 @@ class RidgeCV(SquaredLossRegressor):
         X, y, weights = self._rows(X, y, sample_weight)
         problem = Problem(X, y, weights, 0.0, bool(self.fit_intercept), self._columns)
         with problem.threads():
-            lams, errors = _cross_validate(problem, lams)
+            svd = spectrum(problem)
+            lams = _candidates(svd) if lams is None else lams
+            errors = mean_errors(problem, svd, lams)
         lam = float(lams[errors <= errors.min() * (1 + 1e-12)].max())
-        solution = self._solve(X, y, weights, lam)
+        useful = None if svd.A is None else svd
+        del svd, problem  # to make room for the fit
+        solution = self._solve(X, y, weights, lam, svd=useful)
         self.lam_, self.lams_, self.cv_errors_ = lam, lams, errors
         self._keep_certificate(solution.certificate, ROUNDING_ADVICE)
         return self
 
 
-def _cross_validate(problem: Problem, lams: Array | None) -> tuple[Array, Array]:
-    """Return the candidates and their errors."""
-    svd = spectrum(problem)
-    if lams is None:
-        # Outside this range every direction is kept, or shrunk away, to within 0.1%.
-        decades = 2 * np.log10(svd.s if len(svd.s) else [1.0])
-        first, last = round(decades.min() - 3.5), round(decades.max() + 3.5)
-        lams = 10.0 ** (np.arange(5 * first, 5 * min(last, 308) + 1) / 5)
-    return lams, mean_errors(problem, svd, lams)
+def _candidates(svd: Spectrum) -> Array:
+    """Cover the range outside which each direction is kept, or lost, to within 0.1%."""
+    decades = 2 * np.log10(svd.s if len(svd.s) else [1.0])
+    first, last = round(decades.min() - 3.5), round(decades.max() + 3.5)
+    return 10.0 ** (np.arange(5 * first, 5 * min(last, 308) + 1) / 5)

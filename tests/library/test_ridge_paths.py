@@ -126,3 +126,22 @@ def test_stochastic_descent_nears_the_weighted_optimum(batch_size):
     exact = exact_fit(X, y, 0.1, weights).astype(float)
     assert_allclose(np.append(first.w, first.b), exact, atol=0.02)
     assert_array_equal(first.w, second.w)
+
+
+def test_square_data_with_a_few_faint_directions():
+    rng = np.random.default_rng(0)
+    n, faint = 130, [1e-4, 3e-5]
+    U = np.linalg.qr(np.c_[np.ones(n), rng.normal(size=(n, n - 1))])[0][:, 1:]
+    V = np.linalg.qr(rng.normal(size=(n, n - 1)))[0]
+    s = np.append(np.linspace(1, 0.1, n - 3), faint)
+    X, y, lams = (U * s) @ V.T + 0.01, rng.normal(size=n), [1e-13, 1e-4]
+    model = RidgeCV(lams).fit(X, y)
+    rest = ~np.eye(n, dtype=bool)
+    for lam, error in zip(lams, model.cv_errors_, strict=True):
+        fits = (Ridge(lam).fit(X[rest[i]], y[rest[i]]) for i in range(n))
+        misses = [y[i] - fit.predict(X[[i]])[0] for i, fit in enumerate(fits)]
+        assert error == pytest.approx(np.mean(np.square(misses)), rel=1e-8)
+        coef = Ridge(lam).fit(X, y).coef_
+        assert_allclose(RidgeCV([lam]).fit(X, y).coef_, coef, rtol=1e-15)
+        found = ridge_path(X, y, [lam]).coefs[0]
+        assert np.linalg.norm(found - coef) < 1e-8 * np.linalg.norm(coef)

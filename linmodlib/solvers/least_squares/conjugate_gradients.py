@@ -29,7 +29,9 @@ def steps_per_factorisation(n: int, d: int) -> float:
     """Return roughly how many steps take as long as the Gram matrix and its factor."""
     short, long = sorted((n, d))
     # Steps are bound by the speed of memory, unless the copy fits in a cache.
-    return (short + short**2 / long) / (7 if n * d <= 2**22 else 14)
+    steps = (short + short**2 / long) / (7 if n * d <= 2**22 else 14)
+    # Wide data take many passes to refine, and every step has its calls to pay for.
+    return (steps + 12 * (d >= n)) * n * d / (n * d + 2**17)
 
 
 class ConjugateGradients:

@@ -23,7 +23,11 @@ from linmodlib.solvers.least_squares.iterative import solve_iteratively
 from linmodlib.solvers.least_squares.problem import Problem
 from linmodlib.solvers.least_squares.refinement import Refined, refine
 from linmodlib.solvers.least_squares.row_factor import row_factor
-from linmodlib.solvers.least_squares.spectrum import spectral_factor
+from linmodlib.solvers.least_squares.spectrum import (
+    SpectralRows,
+    Spectrum,
+    spectral_factor,
+)
 from linmodlib.solvers.least_squares.wide import refine_wide
 
 
@@ -59,6 +63,7 @@ def least_squares(
     fit_intercept: bool = True,
     tol: float | None = None,
     column_names: Sequence[Any] | None = None,
+    svd: Spectrum | None = None,
 ) -> LeastSquaresSolution:
     """Solve the problem above.
 
@@ -72,6 +77,8 @@ def least_squares(
         Positive weights, on any scale.
     tol : float, optional
         A relative gap at which conjugate gradients may stop, short of every digit.
+    svd : Spectrum, optional
+        That of the same X and weights, which can save wide data a factorisation.
 
     Examples
     --------
@@ -90,7 +97,11 @@ def least_squares(
     if not (X.flags.forc and X.flags.aligned and X.dtype == np.float64):
         X = X.astype(np.float64)
     problem = Problem(X, y, weights, lam, fit_intercept, column_names)
-    found = solve_iteratively(problem, tol) or _solve_by_factorising(problem)
+    if solver := SpectralRows.of(problem, svd):
+        with problem.threads():
+            found = refine_wide(problem, solver)
+    else:
+        found = solve_iteratively(problem, tol) or _solve_by_factorising(problem)
     certificate = certify(
         objective=found.objective * unit * unit,
         gap=found.gap * unit * unit,

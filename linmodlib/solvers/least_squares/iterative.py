@@ -34,7 +34,7 @@ def solve_iteratively(problem: Problem, tol: float | None) -> Refined | None:
     if not problem.lam or steps_per_factorisation(n, d) < least:
         return None
     # An overflow, or a NaN in X, shows as a lack of progress.
-    with threads_for(n * d), np.errstate(all="ignore"):
+    with threads_for(2 * n * d), np.errstate(all="ignore"):
         try:
             solver = ConjugateGradients(problem, digits)
             if tol is not None:

@@ -41,16 +41,18 @@ def mean_errors(problem: Problem, svd: Spectrum, lams: Array) -> Array:
     n = len(problem.y)
     if n == 1 and problem.total <= 1:
         raise ValueError("Leave-one-out needs at least 2 samples, but got 1 sample.")
-    weights = np.ones(n) if problem.weights is None else problem.weights
-    left_out = np.minimum(weights, 1.0)
-    y = np.sqrt(problem.shares) * problem.target[0]
-    z = y @ svd.U
-    r_outside, room_outside = _outside_the_columns(problem, svd.U, y - svd.U @ z)
+    weights = left_out = np.broadcast_to(1.0, n)
+    if problem.weights is not None:
+        weights, left_out = problem.weights, np.minimum(problem.weights, 1.0)
+    r_outside = np.sqrt(problem.shares) * problem.target[0]
+    z = r_outside @ svd.U
+    r_outside -= svd.U @ z
+    r_outside, room_outside = _outside_the_columns(problem, svd.U, r_outside)
     # Where lam = 0 gives 0 / 0, its limit is the fit of minimum norm.
     lams = np.maximum(lams, 1e-40 * svd.s.min(initial=1.0) ** 2)
     errors = np.zeros(len(lams))
     # Without a row that holds nearly all the weight, the formula has no digits left.
-    heaviest = int(weights.argmax())
+    heaviest = problem.heaviest
     if left_out[heaviest] > (1 - 1e-6) * problem.total:
         errors += _by_refitting(problem, weights, heaviest, lams)
         room_outside[heaviest] = np.inf  # so that the formula adds nothing for it
@@ -104,9 +106,12 @@ def _outside_the_columns(problem: Problem, U: Array, r: Array) -> tuple[Array, A
     n, rank = U.shape
     if rank + problem.fit_intercept >= n:
         return np.zeros(n), np.zeros(n)
+    room = 1 - np.einsum("ik,ik->i", U, U)
+    if problem.fit_intercept:
+        room -= problem.shares
+    if not len(tight := np.flatnonzero(room < 1e-3)):
+        return r, room
     constant = np.sqrt(problem.shares) * problem.fit_intercept
-    room = 1 - constant**2 - np.einsum("ik,ik->i", U, U)
-    tight = np.flatnonzero(room < 1e-3)
     # 1 - h_i is the squared length of the part of the i-th unit vector outside the
     # columns. Finding that part avoids the cancellation.
     parts = np.zeros((len(tight), n))

@@ -15,6 +15,7 @@ from scipy.linalg import lapack
 from linmodlib._types import Array
 from linmodlib.solvers.doubled import EPS
 from linmodlib.solvers.least_squares.factorisations import (
+    SAFE_CONTRACTION,
     SMALLEST_SQUARE,
     ColumnBasis,
     Factor,
@@ -26,6 +27,7 @@ from linmodlib.solvers.least_squares.problem import Problem, row_products
 
 # The eigenvalues of a Gram matrix keep ten digits down to this share of the largest.
 _RESOLVED = 1e-6
+_FAINT = 1e-10  # and down to this share a few can be found again from the data
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Spectrum:
     s: Array
     mean: Array
     find_V: Callable[[], Array]  # leave-one-out does without V, the most work if wide
+    A: Array | None = None  # kept only if it is wide
 
     @cached_property
     def V(self) -> Array:
@@ -69,6 +72,38 @@ def spectral_factor(problem: Problem) -> Factor | None:
     return Factor(root, V, V, mean, *target, size, fitted, contraction, "svd")
 
 
+class SpectralRows:
+    """Solves with A @ A.T + lam I for `refine_wide`, if that has been decomposed."""
+
+    method = "svd of the rows"
+
+    def __init__(self, problem: Problem, svd: Spectrum, A: Array) -> None:
+        self.U, self.A, self.mean, self.root = svd.U, A, svd.mean, problem.shares**0.5
+        self.variances = svd.s**2 + problem.lam
+        self.sensitivity = float(self.variances.min()) ** -0.5
+        growth = float(self.variances.sum()) * self.sensitivity**2
+        self.contraction = rounding_level(A.shape[1]) * growth
+        self.contraction += EPS * float(np.linalg.norm(svd.mean)) * self.sensitivity
+
+    @classmethod
+    def of(cls, problem: Problem, svd: Spectrum | None) -> "SpectralRows | None":
+        """Return None unless the rows are independent, and the solves safe."""
+        if svd is None or svd.A is None:
+            return None
+        if len(svd.s) + problem.fit_intercept != len(svd.A):
+            return None
+        solver = cls(problem, svd, svd.A)
+        return solver if solver.contraction < SAFE_CONTRACTION else None
+
+    def solve(self, target: Array, within: float) -> tuple[Array, float]:
+        """Return the solution, whose only residual is rounding's."""
+        return self.U @ (target @ self.U / self.variances), 0.0
+
+    def combine(self, z: Array) -> Array:
+        """Return z @ A."""
+        return z @ self.A
+
+
 def _by_columns(problem: Problem) -> Spectrum | None:
     """Return the decomposition, or None if a direction is neither clear nor empty."""
     (n, d), found = problem.X.shape, moments(problem)
@@ -96,23 +131,33 @@ def _by_columns(problem: Problem) -> Spectrum | None:
 
 def _by_rows(problem: Problem, A: Array, mean: Array) -> Spectrum | None:
     """Do the same for wide data."""
+    few = len(A) // 32
     with np.errstate(invalid="ignore", over="ignore"):
-        split = _split(problem, row_products(A), mean, 0.0)
+        split = _split(problem, row_products(A), mean, 0.0, n_faint=few)
     if split is None:
         return None
     s, U, weak = split
+    if problem.fit_intercept < weak.shape[1] <= few:
+        turn, faint, _ = np.linalg.svd(weak.T @ A, full_matrices=False)
+        if count := np.count_nonzero(faint > s[-1] * _RESOLVED):
+            weak = weak @ turn
+            s, U = np.append(faint[:count], s), np.hstack([weak[:, :count], U])
+            weak = weak[:, count:]
     # Centring leaves one direction empty. Any others must prove to be.
     if weak.shape[1] > problem.fit_intercept:
         allowed = 4 * rounding_level(len(A)) * column_norms(A)
         if not (column_norms(weak.T @ A) <= allowed).all():
             return None
-    return Spectrum(U, s, mean, lambda: A.T @ (U / s))
+    return Spectrum(U, s, mean, lambda: A.T @ (U / s), A)
 
 
 def _split(
-    problem: Problem, gram: Array, mean: Array, largest_term: float
+    problem: Problem, gram: Array, mean: Array, largest_term: float, n_faint: int = 0
 ) -> tuple[Array, Array, Array] | None:
-    """Return the singular values that `gram` resolves, their vectors, and the rest."""
+    """Return the singular values that `gram` resolves, their vectors, and the rest.
+
+    The rest must look empty, but for up to `n_faint`, as nearly square data have.
+    """
     with np.errstate(invalid="ignore", over="ignore"):
         noise = EPS * EPS * (mean @ mean)
         finite = np.isfinite(gram.trace() + noise)
@@ -121,9 +166,12 @@ def _split(
         return None
     variances, vectors = np.linalg.eigh(gram)
     largest = max(float(variances[-1]), largest_term)
-    floor = max(_RESOLVED * largest, float(noise) / _RESOLVED, SMALLEST_SQUARE)
-    k = np.count_nonzero(variances <= floor)
-    if k == len(gram) or (k and variances[k - 1] > _RESOLVED**2 * largest):
+    floor = max(float(noise) / _RESOLVED, SMALLEST_SQUARE)
+    k = np.count_nonzero(variances <= max(_RESOLVED * largest, floor))
+    faint = variances[:k][variances[:k] > _RESOLVED**2 * largest]
+    if k == len(gram) or len(faint) > n_faint:
+        return None
+    if (faint <= max(_FAINT * largest, floor)).any():
         return None
     return np.sqrt(variances[k:]), vectors[:, k:], vectors[:, :k]
 
