@@ -69,7 +69,9 @@ def least_squares(X: Any, y: Any) -> Contest:
     return Contest(linmodlib.LinearRegression().fit, objective, peers)
 
 
-def ridge(X: Any, y: Any, lam: float = 0.01, floor: bool = False) -> Contest:
+def ridge(
+    X: Any, y: Any, lam: float = 0.01, tol: float | None = None, floor: bool = False
+) -> Contest:
     """`floor` adds the product X.T @ X, which a direct solver cannot avoid."""
     settings = {"alpha": len(y) * lam}
     solvers = _each("solver", "cholesky", "lsqr", "sparse_cg")
@@ -80,7 +82,7 @@ def ridge(X: Any, y: Any, lam: float = 0.01, floor: bool = False) -> Contest:
     if floor:
         peers.append(Peer("numpy.matmul", {}, ladder=(), call=_gram))
     objective = partial(objectives.squared, lam=lam)
-    return Contest(linmodlib.Ridge(lam).fit, objective, peers)
+    return Contest(linmodlib.Ridge(lam, tol=tol).fit, objective, peers)
 
 
 def ridge_cv(X: Any, y: Any) -> Contest:
@@ -168,10 +170,9 @@ def linear_svm(X: Any, y: Any, lam: float = 1e-4) -> Contest:
     liblinear = settings | {"loss": "hinge", "max_iter": 10**6, "random_state": 0}
     # LinearSVC penalises b / intercept_scaling, so a larger one is nearer our problem.
     scalings = _each("intercept_scaling", 1, 10)
-    peers = [
-        Peer("sklearn.svm.LinearSVC", liblinear, scalings),
-        *_with_intelex("svm.SVC", settings | {"kernel": "linear"}, ladder=()),
-    ]
+    peers = _with_intelex("svm.SVC", settings | {"kernel": "linear"}, ladder=())
+    if len(np.unique(y)) == 2:  # with more, LinearSVC sets one class against the rest
+        peers.insert(0, Peer("sklearn.svm.LinearSVC", liblinear, scalings))
     objective = partial(objectives.hinge, lam=lam)
     return Contest(linmodlib.LinearSVM(lam).fit, objective, peers)
 

@@ -28,25 +28,28 @@ def logistic(model: Any, X: Array, y: Array, lam: float) -> float:
 
 
 def hinge(model: Any, X: Array, y: Array, lam: float) -> float:
-    """Return the objective of a linear SVM for two classes."""
-    w = model.coef_.ravel()
-    margins = np.where(y == y.max(), 1, -1) * (X @ w + model.intercept_)
-    return np.maximum(0, 1 - margins).mean() + lam * w @ w
+    """Return the linear SVM's objective, summed over the pairs of classes."""
+    scores = X @ model.coef_.T + model.intercept_
+    if len(model.classes_) > 2 and not hasattr(model, "certificate_"):
+        scores = -scores  # LIBSVM's pairs are positive for the first class
+    return _pair_losses(scores, y) + lam * (model.coef_**2).sum()
+
+
+def _pair_losses(scores: Array, y: Array) -> float:
+    total = 0.0
+    for pair, (first, second) in enumerate(combinations(np.unique(y), 2)):
+        signs = 1.0 * (y == second) - (y == first)
+        total += np.maximum(0, 1 - signs * scores[:, pair])[signs != 0].sum()
+    return total / len(y)
 
 
 def kernel_hinge(model: Any, X: Array, y: Array, lam: float, gamma: float) -> float:
     """Return the RBF SVM's objective, summed over the pairs of classes."""
-    classes = np.unique(y)
     beta, b = model.dual_coef_, model.intercept_
-    if len(classes) > 2 and not hasattr(model, "certificate_"):
+    if len(model.classes_) > 2 and not hasattr(model, "certificate_"):
         beta, b = -_unpack_libsvm(model), -b
-    values, total = _expansion(X, model.support_, beta, gamma)
-    total *= lam
-    for pair, (first, second) in enumerate(combinations(classes, 2)):
-        signs = 1.0 * (y == second) - (y == first)
-        losses = np.maximum(0, 1 - signs * (values[:, pair] + b[pair]))
-        total += losses[signs != 0].sum() / len(y)
-    return total
+    values, norms = _expansion(X, model.support_, beta, gamma)
+    return _pair_losses(values + b, y) + lam * norms
 
 
 def kernel_tube(

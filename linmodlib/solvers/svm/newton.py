@@ -57,11 +57,15 @@ def by_samples(X: Array, D: Array, gram: Array | None = None) -> Solve:
     A row of infinite D is left out. Raises LinAlgError if that system is too close
     to singular.
     """
-    gram = X @ X.T if gram is None else gram
     rows = np.flatnonzero(np.isfinite(D))
-    n, matrix, D = len(rows), np.empty((len(rows), len(rows))), D[rows]
-    for block in row_blocks(n, len(X)):
-        gram[rows[block]].take(rows, axis=1, out=matrix[block], mode="clip")
+    n, D = len(rows), D[rows]
+    if gram is None:
+        part = X if n == len(X) else X[rows]
+        matrix = part @ part.T
+    else:
+        matrix = np.empty((n, n))
+        for block in row_blocks(n, len(X)):
+            gram[rows[block]].take(rows, axis=1, out=matrix[block], mode="clip")
     # Adding a multiple of sum(dbeta) to each equation makes the matrix definite.
     lift = float(matrix.trace() + D.min()) / n**2 or 1.0
     matrix += lift
