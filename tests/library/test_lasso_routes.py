@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import ElasticNet as ReferenceNet
 from sklearn.linear_model import Lasso as ReferenceLasso
 
 from linmodlib import ElasticNet, Lasso, LassoCV
@@ -160,3 +161,20 @@ def test_solvers_refuse_lengths_that_differ(call, n_y, n_weights):
     X, y = regression(6000, 15, 5)
     with pytest.raises(ValueError, match=r"shape|numbers of samples"):
         call(X[:5000], y[:n_y], weights=np.ones(n_weights))
+
+
+@pytest.mark.parametrize("shape", [(500, 500), (400, 900)])
+def test_a_dense_elastic_net_is_within_its_gap(shape):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape)
+    y = X @ rng.normal(size=shape[1]) / 20 + rng.normal(size=shape[0])
+    model = ElasticNet(0.05, l1_ratio=0.2).fit(X, y)
+    peer = ReferenceNet(0.05 * 0.9, l1_ratio=0.2 / 1.8, tol=1e-14, max_iter=10**5)
+
+    def objective(fit):
+        penalty = 0.2 * np.abs(fit.coef_).sum() + 0.8 * fit.coef_ @ fit.coef_
+        return np.mean((y - fit.predict(X)) ** 2) + 0.05 * penalty
+
+    assert np.count_nonzero(model.coef_) > 300
+    excess = objective(model) - objective(peer.fit(X, y))
+    assert 0 < excess <= model.certificate_.gap <= 1e-6 * objective(model)

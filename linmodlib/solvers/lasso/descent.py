@@ -60,6 +60,7 @@ class Descent:
         self.residuals, self.correlations = problem.y, problem.correlations_at_zero
         self.lam = problem.lam_max(l1_ratio)
         self._sweeping_rounds = 0
+        self._overcounted = False  # sweeps on over n columns leave extra ones in use
         self._dual_certificate: Certificate | None = None
 
     def start_at(self, w: Array, lam: float = 0.0) -> None:
@@ -141,14 +142,17 @@ class Descent:
     def _round(self, penalty: Penalty, passing: bool) -> _Outcome:
         """Improve w on the working set. A penalty in `passing` needs no digits."""
         n, size = len(self.problem.y), int(np.count_nonzero(self.w))
-        if penalty.ridge > 0 and size > max(1.5 * n, _SMALL_SUPPORT):
+        crowded = penalty.ridge > 0 and size > max(1.5 * n, _SMALL_SUPPORT)
+        if crowded and not self._overcounted:
             return self._round_on_dual(penalty)
         columns, outcome, self._dual_certificate = self.working_set, None, None
         waiting = columns.admit(self.w, self.correlations, penalty.threshold)
         # Without the ridge, sweeps crawl as the support nears n.
-        if self._sweeping_rounds and (2 * size < n or self._is_dense_net(penalty)):
+        sweepable = 2 * size < n or (self._is_dense_net(penalty) and not crowded)
+        if self._sweeping_rounds and sweepable:
             self._sweeping_rounds -= 1
             outcome = self._sweep(penalty, rough=passing or waiting > _SETTLED * size)
+        self._overcounted = outcome is not None and size > n
         if outcome is None:
             columns.minimise(self.w, self.correlations, penalty, passing)
             self.residuals = columns.residuals(self.w[columns.indices])

@@ -15,6 +15,7 @@ from linmodlib.solvers.svm.problem import Problem
 from linmodlib.solvers.svm.screening import is_tall, smoothed_optimum
 
 _STIFF = 20.0  # the C ||x||^2 beyond which coordinate descent crawls
+_HOPELESS = 1e8
 _FEW_FEATURES = 100  # past which the interior point is quicker than pivoting
 _MOST_ROWS = 8000  # a pivot's time can grow as the square of the rows that it crosses
 
@@ -39,8 +40,9 @@ def guesses(problem: Problem, max_iter: int) -> Iterator[Guess]:
         return
     stiffness = float(problem.C.max()) * float(np.linalg.norm(problem.X) ** 2) / n
     classifier = problem.edges is None  # only pivoting can guess for regression
-    # So few rows are usually separable, and then a large C does not slow it down.
-    quick = stiffness < _STIFF or (n < 3 * d and not _can_pivot(problem))
+    # So few rows are usually separable, and then a large C does not slow descent.
+    few = n < 3 * d and not _can_pivot(problem)
+    quick = stiffness < _STIFF or (few and stiffness < _HOPELESS)
     if classifier and n >= d and problem.loss is not None and quick:
         yield from _by_descent(problem, max_iter)
     else:
