@@ -158,6 +158,35 @@ class KernelMatrix:
         return K
 
 
+class GroupedMatrix:
+    """A kernel matrix over small groups of points, to be taken two groups at a time.
+
+    Half of those entries lie within a group, and are computed only once.
+    """
+
+    def __init__(self, matrix: KernelMatrix, groups: list[slice]) -> None:
+        self._points = [matrix.points[rows] for rows in groups]
+        self._columns = [matrix.against(Z) for Z in self._points]
+        self._within = in_parallel(
+            lambda k: np.ascontiguousarray(self._columns[k](self._points[k])),
+            range(len(groups)),
+            "kernel matrix",
+            threaded=matrix.threaded,
+        )
+        self.largest = max(float(K.diagonal().max()) for K in self._within)
+
+    def of(self, first: int, second: int) -> Array:
+        """Return the matrix of one group's points and then any other's."""
+        if first == second:
+            return self._within[first]
+        m = len(self._points[first])
+        K = np.empty((n := m + len(self._points[second]), n))
+        K[:m, :m], K[m:, m:] = self._within[first], self._within[second]
+        K[:m, m:] = between = self._columns[second](self._points[first])
+        K[m:, :m] = between.T
+        return K
+
+
 def expansion(
     against: Callable[[Array], Columns],
     X: Array,

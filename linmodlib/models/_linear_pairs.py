@@ -1,15 +1,10 @@
 """A classifier with one hyperplane for each pair of classes."""
 
-from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from linmodlib._types import Array
 from linmodlib.geometry import Hyperplane
 from linmodlib.models._one_vs_one import OneVsOneClassifier
-
-Plane = tuple[Array, float, float]  # w, b and the pair's orientation
 
 
 class LinearPairsClassifier(OneVsOneClassifier):
@@ -27,12 +22,6 @@ class LinearPairsClassifier(OneVsOneClassifier):
                 "use Hyperplane(coef_[k], intercept_[k])."
             )
         return Hyperplane(self.coef_, self.intercept_)
-
-    def _keep_planes(self, planes: Sequence[Plane]) -> None:
-        """Store each pair's plane."""
-        # Adding zero turns -0.0 into 0.0, which prints better.
-        self.coef_ = np.array([sign * w for w, _, sign in planes]) + 0.0
-        self.intercept_ = np.array([sign * b for _, b, sign in planes]) + 0.0
 
     def _pair_scores(self, X: Any) -> Array:
         return self._linear_scores(X, self.coef_, self.intercept_)

@@ -104,6 +104,7 @@ def worst_of(certificates: list[Certificate]) -> Certificate:
             not one.converged,
             max(one.gap / (one.objective or 1.0), 1e-9),
             one.objective,
+            one.gap,
         ),
     )
     return replace(worst, n_iter=max(one.n_iter for one in certificates))

@@ -41,5 +41,5 @@ class SupportVectorClassifier(OneVsOneClassifier):
         support, self.dual_coef_ = machines.expansion(len(data.y))
         self.n_support_ = np.bincount(data.y[support], minlength=len(self.classes_))
         self.support_vectors_ = data.X[support]
-        self.support_ = support if data.kept is None else data.kept[support]
+        self.support_ = data.rows[support]
         return worst_of([one for _, one in sorted(machines.certificates.items())])

@@ -23,6 +23,7 @@ from linmodlib.solvers.kernel.svm import (
     rows_in_cache,
     solve_kernel_svm,
 )
+from linmodlib.solvers.pairs.machines import largest_pair
 from linmodlib.solvers.pairs.together import solve_small_pairs
 from linmodlib.solvers.svm_duality import Loss
 
@@ -83,7 +84,7 @@ def _pairs_can_share_threads(
 ) -> bool:
     if not isinstance(space, KernelMatrix) or not space.threaded:
         return False
-    largest = int(np.sort(np.bincount(labels))[-2:].sum())
+    largest = largest_pair(labels)
     fit_together = 2 * largest**2 * (os.cpu_count() or 1) <= most_rows**2
     return fit_together and largest in _THREADED_PAIRS
 
@@ -173,7 +174,7 @@ class KernelSVM(_SupportVectorModel, SupportVectorClassifier):
             return fit.beta, fit.b, fit.w, certificate
 
         most_rows = rows_in_cache(self.cache_size)
-        settings = float(self.lam), self.tol, most_rows / 2
+        settings = float(self.lam), self.tol, most_rows**2
         machines = solve_small_pairs(space, data.y, data.weights, *settings)
         threaded = _pairs_can_share_threads(space, data.y, most_rows)
         worst = self._complete(machines, data, fit_pair, threaded=threaded)

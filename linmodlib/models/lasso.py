@@ -288,7 +288,8 @@ def _folds(cv: Any, data: TrainingSet, groups: Any, n_given: int) -> Folds:
     folds = [
         (marked(np.asarray(train), n), test) for train, test in splits if len(test)
     ]
-    if not folds or not all(len(data.y[train]) for train, _ in folds):
+    sizes = [train.sum() if train.dtype == bool else len(train) for train, _ in folds]
+    if not folds or not all(sizes):
         raise ValueError(
             "cv must give splits with training and test rows of positive weight. "
             "A generator of splits is used up by one fit: pass a list."

@@ -8,7 +8,7 @@ import numpy as np
 from linmodlib._inputs import check_count
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import Certificate
-from linmodlib.models._linear_pairs import LinearPairsClassifier, Plane
+from linmodlib.models._linear_pairs import LinearPairsClassifier
 from linmodlib.models._one_vs_one import Pair
 from linmodlib.solvers.centring import centre
 from linmodlib.solvers.perceptron import (
@@ -67,7 +67,7 @@ class Perceptron(LinearPairsClassifier):
         max_iter = check_count("max_iter", self.max_iter)
         data = self._training_set(X, y, sample_weight)
 
-        def fit_pair(pair: Pair) -> tuple[Plane, PerceptronFit, float]:
+        def fit_pair(pair: Pair) -> tuple[Array, float, PerceptronFit, float]:
             points = data.X[pair.rows]
             order = _visiting_order(points, pair.signs)
             Z, mean = centre(points[order], in_place=True)
@@ -79,10 +79,11 @@ class Perceptron(LinearPairsClassifier):
             b = fit.b - mean @ w
             wrong = pair.signs * (points @ w + b) <= 0
             count = float(data.weights[pair.rows] @ wrong * data.total_weight)
-            return (w, b, pair.orientation), fit, count
+            return pair.orientation * w, pair.orientation * b, fit, count
 
-        planes, fits, mistakes = zip(*self._fit_each_pair(data, fit_pair), strict=True)
-        self._keep_planes(planes)
+        ws, bs, fits, mistakes = zip(*self._fit_each_pair(data, fit_pair), strict=True)
+        # Adding zero turns -0.0 into 0.0, which prints better.
+        self.coef_, self.intercept_ = np.array(ws) + 0.0, np.array(bs) + 0.0
         self.n_updates_ = sum(fit.n_updates for fit in fits)
         worst = float(f"{max(mistakes):.12g}")  # whole counts stay whole
         epochs = max(fit.n_epochs for fit in fits)

@@ -105,6 +105,14 @@ class TestKnownAnswers:
         assert_allclose(parameters(model), [1, 3, 1], rtol=1e-14)
 
 
+def test_a_large_constant_column_leaves_a_wide_fit_alone():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(200, 400)), rng.normal(size=200)
+    model = Ridge(1.0).fit(np.c_[np.full(200, 1.7e12), X], y)
+    expected = np.append(0, parameters(Ridge(1.0).fit(X, y)))
+    assert_allclose(parameters(model), expected, rtol=1e-15)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_symmetries(seed):
     rng = np.random.default_rng(seed)

@@ -86,6 +86,24 @@ def test_what_float32_cannot_do_is_factorised(scale):
     assert_array_equal(loose.coef_, exact.coef_)
 
 
+@pytest.mark.parametrize("shape", [(1500, 500), (400, 3000)])
+def test_an_offset_does_not_falsify_the_gap(shape):
+    X, y, _ = draw(*shape)
+    X[:, 0] += 1e13
+    fit = least_squares(X, y, 100.0, tol=1e-10)
+    assert_array_equal(fit.w, least_squares(X, y, 100.0).w)
+
+
+@pytest.mark.usefixtures("at_any_size")
+@pytest.mark.parametrize(("scale", "lam"), [(1e-18, 0.01), (1e-30, 0.01), (1, 1e-100)])
+def test_a_tiny_column_or_lam_costs_no_digit(scale, lam):
+    X, y, _ = draw(60, 20)
+    X[:, 0] *= scale
+    model = Ridge(lam).fit(X, y)
+    found = np.append(model.coef_, model.intercept_)
+    assert correct_digits(found, exact_fit(X, y, lam)) >= 14.95
+
+
 def test_a_constant_target_needs_no_step():
     X, _, _ = draw(800, 400)
     model = Ridge(tol=1e-6).fit(X, np.full(800, 0.3))

@@ -1,11 +1,14 @@
 """Many small classes fitted together, against each pair fitted by a general solver."""
 
+import tracemalloc
+from fractions import Fraction
 from itertools import combinations
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_limits
 
 from linmodlib import KernelSVM, LinearSVM
 from linmodlib.kernels import RBF, Linear
@@ -85,6 +88,35 @@ def test_the_names_of_the_classes_change_no_digit(model):
     pairs = list(combinations(range(5), 2))
     mirrored = [pairs.index((4 - second, 4 - first)) for first, second in pairs]
     assert_array_equal(forward, -backward[mirrored])
+
+
+@pytest.mark.parametrize("offset", [1e4, 1e6, 1.7e9])
+def test_rounding_at_an_offset_hides_no_loss(offset):
+    x, y, lam = offset + np.array([0, 1, 4, 5, 12, 13]), np.repeat([0, 1, 2], 2), 1e-6
+    model = LinearSVM(lam).fit(x[:, None], y)
+    for (place, rows, signs), width in zip(each_pair(y), [3, 11, 7], strict=True):
+        w, b = Fraction(model.coef_[place, 0]), Fraction(model.intercept_[place])
+        margins = signs.astype(int) * (w * np.array([*map(Fraction, x[rows])]) + b)
+        objective = np.maximum(0, 1 - margins).sum() / 6 + lam * w * w
+        assert objective == pytest.approx(lam * (2 / width) ** 2, rel=1e-6, abs=1e-12)
+
+
+def test_a_light_row_does_not_pin_the_intercept():
+    X, y = [[5], [9], [8], [2], [0], [1]], [0, 0, 1, 1, 2, 2]
+    model = LinearSVM(1.0).fit(X, y, [1, 1, 1e-8, 1, 1e-8, 1])
+    assert model.intercept_[2] == pytest.approx(0.5, abs=1e-6)
+
+
+def test_the_whole_gram_matrix_is_not_held():
+    y = np.repeat(np.arange(20), 150)
+    X = np.random.default_rng(0).normal(size=(3000, 2)) + 10 * np.c_[y // 5, y % 5]
+    LinearSVM(1e-3).fit(X[::30], y[::30])  # loads the compiled loops
+    tracemalloc.start()
+    with threadpool_limits(1):
+        LinearSVM(1e-3).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * len(y) ** 2 / 4
 
 
 def test_classes_that_coincide_get_a_flat_plane():

@@ -28,7 +28,7 @@ MAX_ITER = 5000
 CACHE_SIZE = 1000.0
 
 _NEWCOMERS = 512  # the fewest rows a working set may take besides the free ones
-WHOLE_PROBLEM = 2 * _NEWCOMERS  # rows that form a single working set
+_WHOLE_PROBLEM = 2 * _NEWCOMERS  # rows that form a single working set
 _MAX_RANK = 400
 _STEPS_BETWEEN_INTERRUPTS = 20_000
 
@@ -110,7 +110,7 @@ class _Rounds:
     def _choose_rows(self) -> None:
         self.rows, self.reduction = _working_set(self.dual, self.capacity)
         size, limit = len(self.rows) ** 2, min(self.capacity, len(self.y)) ** 2
-        if len(self.rows) == len(self.y) <= WHOLE_PROBLEM:
+        if len(self.rows) == len(self.y) <= _WHOLE_PROBLEM:
             self.K, self.stale = self.matrix.to_array(), False
             return
         # Memory that has been used is quicker to fill than memory that is new.
@@ -179,7 +179,7 @@ def _working_set(dual: Dual, capacity: int) -> tuple[Indices, float]:
     It pays to solve them precisely only if no row outside is waiting to move.
     """
     n = len(dual.beta)
-    if n <= min(capacity, WHOLE_PROBLEM):
+    if n <= min(capacity, _WHOLE_PROBLEM):
         return np.arange(n), 1e-3
     free = np.flatnonzero(dual.free())
     newcomers = min(max(n // 12, _NEWCOMERS), 4 * _NEWCOMERS)

@@ -10,9 +10,8 @@ import numpy as np
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.lasso.compression import compact_problem
 
-Fold = tuple[
-    np.ndarray, Indices
-]  # the training rows, listed or marked, and the test rows
+# The training rows, listed or marked, and the test rows.
+Fold = tuple[np.ndarray, Indices]
 Folds = list[Fold]
 
 _LEAST_SAVING = 2  # a fold's rows over those that stand in for them
@@ -21,7 +20,7 @@ _WORTH_CONDENSING = 2**16
 
 def marked(rows: np.ndarray, n: int) -> np.ndarray:
     """Return a mask, at an eighth of the memory, unless some rows repeat."""
-    if rows.dtype == bool:
+    if rows.dtype == bool or not len(rows):
         return rows
     mask = np.zeros(n, dtype=bool)
     mask[rows] = True

@@ -13,7 +13,7 @@ import numpy as np
 
 from linmodlib._progress import progress
 from linmodlib._types import Array
-from linmodlib.solvers.doubled import EPS, row_blocks
+from linmodlib.solvers.doubled import EPS
 from linmodlib.solvers.least_squares.problem import Problem
 
 _ROUND = 1e-5  # the share of a residual that float32 can be trusted to get down to
@@ -22,7 +22,7 @@ _FIRST_STEPS = 6  # which say little about the rate
 
 
 class TooSlowError(Exception):
-    """At the rate so far, a factorisation would finish sooner."""
+    """The steps gain so little, or nothing, that a factorisation would end sooner."""
 
 
 def steps_per_factorisation(n: int, d: int) -> float:
@@ -47,10 +47,11 @@ class ConjugateGradients:
         if not math.isfinite(self.mean @ self.mean):
             raise TooSlowError
         self.mean *= problem.fit_intercept
-        self.varies = _varying_columns(problem)
+        self.varies = problem.varies
         # For wide data, w gains most from a residual where A @ A.T is about lam.
         self.sensitivity = 0.5 / problem.lam**0.5
-        self.contraction = EPS * math.sqrt(self.mean @ self.mean / problem.lam)
+        offset = float(np.linalg.norm(self.varies * self.mean))
+        self.contraction = EPS * offset / problem.lam**0.5
 
     def times(self, w: Array, X: Array) -> Array:
         """Return A @ w, in the precision of the given copy of X."""
@@ -75,7 +76,10 @@ class ConjugateGradients:
     def minimise(
         self, target: Array, allowed: Callable[[float], float]
     ) -> tuple[Array, float]:
-        """Do the same, with a residual that may depend on 2 z.target - z.M.z."""
+        """Do the same, with a residual that may depend on 2 z.target - z.M.z.
+
+        That is the fall in the objective if X is tall, and the dual over lam if wide.
+        """
         z, residual = np.zeros_like(target), target
         length = first = float(np.linalg.norm(target))
 
@@ -122,15 +126,3 @@ class ConjugateGradients:
         if self.problem.is_wide:
             return self.times(self.combine(v, X), X) + self.problem.lam * v
         return self.combine(self.times(v, X), X) + self.problem.lam * v
-
-
-def _varying_columns(problem: Problem) -> Array:
-    """Return 0 for each column that centring empties, and 1 for the others."""
-    X = problem.X
-    reference = X[0] * problem.fit_intercept
-    constant = np.flatnonzero(X[-1] == reference)
-    for rows in row_blocks(*X.shape):
-        constant = constant[(X[rows, constant] == reference[constant]).all(axis=0)]
-    varies = np.ones(X.shape[1])
-    varies[constant] = 0.0
-    return varies

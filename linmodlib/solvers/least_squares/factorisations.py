@@ -7,7 +7,7 @@ Both judge each column against its own size, so the choice of units does not mat
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
@@ -44,6 +44,7 @@ class Factor:
     fitted: Array  # the whitened covariance of x and y
     contraction: float  # the share of the error that a step of refinement may leave
     method: str
+    rank: int = field(init=False)
 
     def __post_init__(self) -> None:
         self.rank = len(self.root)

@@ -11,6 +11,7 @@ import numpy as np
 from linmodlib._threads import threads_for
 from linmodlib._types import Array
 from linmodlib.certificate import allowed_gap
+from linmodlib.solvers.doubled import EPS
 from linmodlib.solvers.least_squares.conjugate_gradients import (
     ConjugateGradients,
     TooSlowError,
@@ -39,11 +40,22 @@ def solve_iteratively(problem: Problem, tol: float | None) -> Refined | None:
             solver = ConjugateGradients(problem, digits)
             if tol is not None:
                 return _to_tolerance(problem, solver, tol)
-            if problem.is_wide:
-                return refine_wide(problem, solver)
-            return refine(problem, _Unfactorised(problem, solver))
+            return _to_every_digit(problem, solver)
         except TooSlowError:
             return None
+
+
+def _to_every_digit(problem: Problem, solver: ConjugateGradients) -> Refined | None:
+    """Refine, unless that stalls or cannot tell a tiny coefficient from zero."""
+    if problem.is_wide:
+        found = refine_wide(problem, solver)
+    else:
+        found = refine(problem, _Unfactorised(problem, solver))
+        # A factorisation judges each column by its own size, and these steps do not.
+        smallest = np.abs(found.theta[:-1]).min(where=problem.varies, initial=np.inf)
+        if problem.lam * smallest**2 < (100 * EPS) ** 2 * found.baseline:
+            return None
+    return found if found.gap <= EPS * found.baseline else None
 
 
 def _to_tolerance(
@@ -73,6 +85,10 @@ def _to_tolerance(
     slope = solver.combine(u) - lam * w
     objective = float(r @ r + lam * w @ w)
     gap = float((r - u) @ (r - u) + slope @ slope / lam)
+    # X's offset costs digits in the residuals and in the slope.
+    blur = 4 * EPS * float(np.abs(solver.mean) @ np.abs(w) + abs(b))
+    gap = (gap**0.5 + blur + 4 * solver.contraction * float(np.linalg.norm(u))) ** 2
+    gap += 2 * blur * objective**0.5
     if not gap <= allowed(objective):
         return None
     return Refined(

@@ -21,7 +21,7 @@ from linmodlib._inputs import (
 from linmodlib._threads import in_parallel, threads_for
 from linmodlib._types import Array
 from linmodlib.solvers.centring import centre
-from linmodlib.solvers.doubled import Pair, multiply, two_product
+from linmodlib.solvers.doubled import Pair, multiply, row_blocks, two_product
 
 R = TypeVar("R")
 
@@ -108,6 +108,17 @@ class Problem:
     def heaviest(self) -> int:
         """The row of greatest weight, which cannot lie far from the mean."""
         return 0 if self.weights is None else int(self.weights.argmax())
+
+    @cached_property
+    def varies(self) -> np.ndarray:
+        """Mark the columns that centring does not empty. The others' w is exactly 0."""
+        X, reference = self.X, self.X[0] * self.fit_intercept
+        varies = X[-1] != reference
+        for rows in row_blocks(*X.shape):
+            if not len(alike := np.flatnonzero(~varies)):
+                break
+            varies[alike] = (X[rows, alike] != reference[alike]).any(axis=0)
+        return varies
 
     def weights_of(self, rows: slice) -> Array:
         """Return some rows' weights, or an empty array if every weight is 1."""

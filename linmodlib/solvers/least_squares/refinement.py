@@ -60,7 +60,7 @@ class Hessian(Protocol):
     def solve(self, descent: Array, within: float) -> tuple[Array, float, float]:
         """Return inv(H) @ descent, its length, and any error besides rounding's.
 
-        That error need not be below `within`.
+        A solver that iterates may stop once that error is `within`.
         """
 
     def sensitivities(self) -> tuple[Array, float]:

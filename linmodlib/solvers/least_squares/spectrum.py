@@ -28,6 +28,7 @@ from linmodlib.solvers.least_squares.problem import Problem, row_products
 # The eigenvalues of a Gram matrix keep ten digits down to this share of the largest.
 _RESOLVED = 1e-6
 _FAINT = 1e-10  # and down to this share a few can be found again from the data
+_EMPTY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -137,9 +138,10 @@ def _by_rows(problem: Problem, A: Array, mean: Array) -> Spectrum | None:
     if split is None:
         return None
     s, U, weak = split
+    # The Gram matrix blurs the weak directions together, and the data part them.
     if problem.fit_intercept < weak.shape[1] <= few:
         turn, faint, _ = np.linalg.svd(weak.T @ A, full_matrices=False)
-        if count := np.count_nonzero(faint > s[-1] * _RESOLVED):
+        if count := np.count_nonzero(faint**2 > _EMPTY * s[-1] ** 2):
             weak = weak @ turn
             s, U = np.append(faint[:count], s), np.hstack([weak[:, :count], U])
             weak = weak[:, count:]
@@ -168,7 +170,7 @@ def _split(
     largest = max(float(variances[-1]), largest_term)
     floor = max(float(noise) / _RESOLVED, SMALLEST_SQUARE)
     k = np.count_nonzero(variances <= max(_RESOLVED * largest, floor))
-    faint = variances[:k][variances[:k] > _RESOLVED**2 * largest]
+    faint = variances[:k][variances[:k] > _EMPTY * largest]
     if k == len(gram) or len(faint) > n_faint:
         return None
     if (faint <= max(_FAINT * largest, floor)).any():

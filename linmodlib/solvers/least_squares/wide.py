@@ -41,7 +41,7 @@ class RowSolver(Protocol):
     def solve(self, target: Array, within: float) -> tuple[Array, float]:
         """Return z, and the length of any residual besides rounding's.
 
-        That length need not be below `within`.
+        A solver that iterates may stop once that is `within`.
         """
 
     def combine(self, z: Array) -> Array:
@@ -106,7 +106,10 @@ def _evaluate(problem: Problem, mean: Array, state: Pair) -> tuple[Pair, Array, 
     imbalance = math.fsum(np.concatenate(a).tolist()) * problem.fit_intercept
     # w = (X - mean).T @ a, so that an offset cannot magnify the imbalance.
     w = multiply(problem.X.T, a, two_product(mean, -imbalance))
-    theta = np.append(w[0], b[0]), np.append(w[1], b[1])
+    theta = (
+        np.append(problem.varies * w[0], b[0]),
+        np.append(problem.varies * w[1], b[1]),
+    )
     r = residuals(problem.X, problem.y, theta)
     misfit = add(r, problem.times_penalty(np.array(t)))
     return theta, misfit[0], imbalance

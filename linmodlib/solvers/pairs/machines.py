@@ -7,6 +7,11 @@ from linmodlib._types import Array, Indices
 from linmodlib.certificate import Certificate
 
 
+def largest_pair(labels: Indices) -> int:
+    """Return the rows of the two largest classes."""
+    return int(np.sort(np.bincount(labels))[-2:].sum())
+
+
 class Machines:
     """Each pair's SVM, positive for the later class, and `w` if there are features."""
 

@@ -13,17 +13,18 @@ from linmodlib.solvers.smo import smo_steps
 
 _ROUGH, _FINE = 3e-3, 1e-13  # violations
 _MOST_ROUNDS = 4
-# Rounding that left a row inside the margin would cost C in the gap, so aim outside.
-_MARGIN = 1 + 3 * _FINE
+_SLIGHT = 1e-2  # a multiplier's share of C
 
 
 @compiled(
-    *(MATRIX, VECTOR, "intp[::1]", "intp[:, ::1]", *[MATRIX_OUT] * 3),
+    *(MATRIX, "intp", "intp", VECTOR, "intp[::1]", "intp[:, ::1]", *[MATRIX_OUT] * 3),
     calls=[find_slopes, smo_steps],
     error_model="numpy",
 )
 def solve_each(
     K: Array,
+    first_shift: int,
+    second_shift: int,
     C: Array,
     starts: Indices,
     pairs: Indices,
@@ -34,7 +35,8 @@ def solve_each(
     """Solve the given pairs to rounding, but for those on which SMO crawls.
 
     Class c has the rows from ``starts[c]`` to ``starts[c + 1]``. Against class j, row i
-    gets ``a[j, i]`` and ``margins[j, i]``, and class c gets ``b[c, j]``.
+    gets ``a[j, i]`` and ``margins[j, i]``, and class c gets ``b[c, j]``. In K, the rows
+    of each pair's two classes stand earlier by the two shifts.
     """
     for place in range(len(pairs)):
         first, second = pairs[place, 0], pairs[place, 1]
@@ -44,10 +46,11 @@ def solve_each(
         state, slopes = np.empty((4, n)), np.empty((2, n))
         beta, residual, lower, upper = state[0], state[1], state[2], state[3]
         for k in range(n):
-            rows[k] = i = starts[first] + k if k < m else starts[second] + k - m
-            beta[k], residual[k] = 0.0, _MARGIN if k < m else -_MARGIN
+            i = starts[first] + k if k < m else starts[second] + k - m
+            rows[k] = i - (first_shift if k < m else second_shift)
+            beta[k], residual[k] = 0.0, 1.0 if k < m else -1.0
             lower[k], upper[k], chosen[k] = -C[i] * (k >= m), C[i] * (k < m), k
-        count, tol, most = n, _ROUGH, 600 + 10 * n
+        count, tol, most, lift = n, _ROUGH, 600 + 10 * n, 0.0
         for _ in range(_MOST_ROUNDS):
             own, part = np.empty((count, count)), np.empty((4, count))
             picked = np.empty(count, np.intp)
@@ -70,10 +73,20 @@ def solve_each(
                 b[first, second], b[second, first] = middle, -middle
                 for k in range(n):
                     rival, y = (second, 1.0) if k < m else (first, -1.0)
-                    a[rival, rows[k]] = y * beta[k]
-                    margins[rival, rows[k]] = _MARGIN - y * (residual[k] - middle)
+                    i = rows[k] + (first_shift if k < m else second_shift)
+                    a[rival, i] = y * beta[k]
+                    margins[rival, i] = 1 + lift - y * (residual[k] - middle)
                 break
             for k in range(n):
                 chosen[count] = k
                 count += max(slopes[0, k] - middle, middle - slopes[1, k]) > -3 * _ROUGH
+            # A row left just inside the margin costs C in the gap, and outside it only
+            # its multiplier. So where those are slight, aim outside.
+            slight = tol == _ROUGH
+            for k in range(n):
+                slight &= abs(beta[k]) < _SLIGHT * (upper[k] - lower[k])
+            if slight:
+                lift = 3 * _FINE
+                for k in range(n):
+                    residual[k] += lift if k < m else -lift
             tol, most = _FINE, 4000 + 60 * n
