@@ -173,7 +173,10 @@ class GroupedMatrix:
             "kernel matrix",
             threaded=matrix.threaded,
         )
-        self.largest = max(float(K.diagonal().max()) for K in self._within)
+
+    def largest(self) -> float:
+        """Return the largest entry, which is on the diagonal."""
+        return max(float(K.diagonal().max()) for K in self._within)
 
     def of(self, first: int, second: int) -> Array:
         """Return the matrix of one group's points and then any other's."""

@@ -6,24 +6,23 @@ not solve to rounding is left for the usual solvers.
 """
 
 import os
-from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
-from linmodlib._kernel_matrix import EPS, GroupedMatrix, KernelMatrix
+from linmodlib._kernel_matrix import EPS, KernelMatrix
 from linmodlib._memory import require_memory
-from linmodlib._threads import in_parallel, one_blas_thread
+from linmodlib._threads import one_blas_thread
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import certify
 from linmodlib.kernels import Columns
 from linmodlib.losses import Hinge
 from linmodlib.solvers.centring import centre
 from linmodlib.solvers.pairs.machines import Machines, largest_pair
-from linmodlib.solvers.pairs.smo_loop import solve_each
+from linmodlib.solvers.pairs.schedule import GROUP, solve_all_pairs
+from linmodlib.solvers.pairs.smo_loop import FINE
 
 _LARGEST_PAIR = 512  # rows
-_GROUP = 160  # rows: the classes that start within so many share their kernel values
-_PROBES = 4  # calls of the loop
+_SLIGHT = 1e-2  # a multiplier's share of C
 _ROUNDING = 1e-9
 
 
@@ -44,11 +43,11 @@ def solve_small_pairs(
     machines = Machines(count, 0 if isinstance(space, KernelMatrix) else space.shape[1])
     if count < 3 or largest > _LARGEST_PAIR:
         return machines
-    span = min(n, largest + 2 * _GROUP)
+    span = min(n, largest + 2 * GROUP)
     fits = n * span + 2 * span**2 * (os.cpu_count() or 1) <= most_values
     if fits and (not isinstance(space, KernelMatrix) or space.proven):
         require_memory(
-            80.0 * count * n,
+            128.0 * count * n,
             f"Fitting each pair of {count:,} classes",
             "Use LogisticRegression for so many classes.",
         )
@@ -78,8 +77,6 @@ class _Tournament:
         difference = self.names[:, None] - self.names
         self.places = low * (2 * count - low - 1) // 2 + np.abs(difference) - 1
         self.signs = np.sign(difference).astype(np.float64)
-        self.a, self.margins = np.zeros((2, count, len(labels)))
-        self.b = np.full((count, count), np.nan)
 
     def play(self, space: KernelMatrix | Array, tol: float, machines: Machines) -> None:
         """Add to `machines` the pairs that prove to be solved."""
@@ -101,29 +98,18 @@ class _Tournament:
         machines.add_terms(self.places[own], self.order[rows], beta)
 
     def _solve(self, matrix: KernelMatrix) -> float:
-        """Fill in a, margins and b, and return the largest kernel value.
-
-        If SMO crawls on all of the first few pairs, the rest are not tried.
-        """
-        leaders = np.unique(self.starts[:-1] // _GROUP, return_index=True)[1]
-        groups = [range(*ends) for ends in pairwise([*leaders, len(self.names)])]
-        spans = [slice(self.starts[g.start], self.starts[g.stop]) for g in groups]
-        grouped, C = GroupedMatrix(matrix, spans), self.weights / (2 * self.lam)
-
-        def solve(task: tuple[int, int]) -> None:
-            first, second = task
-            pairs = [(i, j) for i in groups[first] for j in groups[second] if i < j]
-            K = grouped.of(first, second)
-            shifts = spans[first].start, spans[second].stop - len(K)
-            found = self.a, self.margins, self.b
-            solve_each(K, *shifts, C, self.starts, np.array(pairs), *found)
-
-        every = combinations_with_replacement(range(len(groups)), 2)
-        tasks = [(i, j) for i, j in every if i < j or len(groups[i]) > 1]
-        in_parallel(solve, tasks[:_PROBES], "pairs", threaded=matrix.threaded)
-        if np.isfinite(self.b).any():
-            in_parallel(solve, tasks[_PROBES:], "pairs", threaded=matrix.threaded)
-        return grouped.largest
+        """Find a, the margins and b, and return the largest kernel value."""
+        C = self.weights / (2 * self.lam)
+        self.a, self.margins, self.b, largest = solve_all_pairs(matrix, self.starts, C)
+        # A row left just inside the margin costs C in the gap, and outside it only its
+        # multiplier. So where all those are slight, a stretch lifts the rows out.
+        lifted = self._in_pair(self.margins < 1 - FINE / 10)
+        lifted &= ~self._in_pair(self.a > _SLIGHT * C)
+        stretch = 1 + 3 * FINE * lifted
+        self.b *= stretch
+        self.a *= stretch[:, self.rank]
+        self.margins *= stretch[:, self.rank]
+        return largest
 
     def _find_planes(
         self, Z: Array, mean: Array, X: Array, w: Array
@@ -151,6 +137,10 @@ class _Tournament:
         """Sum a table over the rows of each two classes."""
         halves = np.add.reduceat(table, self.starts[:-1], axis=1)
         return halves + halves.T
+
+    def _in_pair(self, marks: np.ndarray) -> np.ndarray:
+        """Say for each two classes whether any of their rows is marked."""
+        return self._pair_sums(marks.astype(np.float64)) > 0
 
     def _certify(
         self, norms: Array, doubts: Array, tol: float, machines: Machines
@@ -186,8 +176,7 @@ class _Tournament:
         """
         to_bound = np.minimum(self.a, self.weights / (2 * self.lam) - self.a)
         barely = (to_bound > 0) & (to_bound < _ROUNDING * total[:, self.rank])
-        sloping = norms > 10 * _ROUNDING * total
-        return sloping & (self._pair_sums(barely.astype(np.float64)) == 0)
+        return (norms > 10 * _ROUNDING * total) & ~self._in_pair(barely)
 
 
 def _inner_products(Z: Array) -> Columns:
