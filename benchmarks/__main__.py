@@ -7,10 +7,17 @@ from fnmatch import fnmatch
 
 from benchmarks import report
 from benchmarks.cases import CASES
-from benchmarks.footprint import CAN_MEASURE_MEMORY, STARTS, cold_start, footprint
+from benchmarks.footprint import (
+    CAN_MEASURE_MEMORY,
+    LINEAR_MODELS,
+    STARTS,
+    cold_start,
+    footprint,
+    peaks_by_shape,
+)
 from benchmarks.race import Race, Run, race
 
-NAMES = [*CASES, "start", "memory"]
+NAMES = [*CASES, "start", "memory", "shapes"]
 
 
 def main() -> None:
@@ -32,6 +39,9 @@ def main() -> None:
             if case.large and ("memory" in chosen or name in chosen)
         ]
         parts.append(report.memory_table(footprints))
+    if CAN_MEASURE_MEMORY and "shapes" in chosen and not arguments.large:
+        peaks = {name: peaks_by_shape(run, name) for name in LINEAR_MODELS}
+        parts.append(report.shape_table(peaks))
     text = "\n\n".join(parts)
     print(f"\n{text}")
     if not arguments.names:

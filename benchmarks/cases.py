@@ -34,6 +34,8 @@ class Case:
         If set, fit on this many rows and time `predict` on them all.
     large
         If set, measure memory too, and in the large run multiply the size by this.
+    equal_accuracy
+        False where our fit finds every digit, and its fastest peer only a few.
     """
 
     contest: Callable[[Any, Any], Contest]
@@ -41,9 +43,12 @@ class Case:
     targets: dict[str, float] = field(default_factory=dict)
     train_rows: int | None = None
     large: int | None = None
+    equal_accuracy: bool = True
 
 
 _TALL, _SMALL = Synthetic(100_000, 100), Synthetic(200, 10)
+_WIDE, _SQUARE = Synthetic(500, 5000), Synthetic(2000, 1000)
+_MANY_CLASSES = Synthetic(900, 100, classes=30)
 _SPARSE_WIDE = Synthetic(500, 5000, used=50)
 _SPARSE_TALL = Synthetic(20_000, 200, used=30)
 _TWO, _SMALL_TWO = Synthetic(50_000, 100, classes=2), Synthetic(200, 10, classes=2)
@@ -66,10 +71,13 @@ CASES = {
         large=10,
     ),
     "ridge-small": Case(ridge, _SMALL),
-    "ridge-wide": Case(ridge, Synthetic(500, 5000)),
-    "ridge-square": Case(ridge, Synthetic(2000, 1000)),
+    "ridge-wide": Case(ridge, _WIDE, equal_accuracy=False),
+    "ridge-wide-tol": Case(partial(ridge, tol=1e-6), _WIDE),
+    "ridge-square": Case(ridge, _SQUARE, equal_accuracy=False),
+    "ridge-square-tol": Case(partial(ridge, tol=1e-6), _SQUARE),
     "ridge-loo": Case(ridge_cv, Synthetic(20_000, 100), {"fastest": 15}, large=10),
     "ridge-loo-tecator": Case(ridge_cv, Real("tecator")),
+    "ridge-loo-wide": Case(ridge_cv, Synthetic(300, 3000)),
     "lasso": Case(lasso, _SPARSE_WIDE, _TWICE, large=10),
     "lasso-weak": Case(partial(lasso, share=0.005), _SPARSE_WIDE),
     "lasso-tall": Case(lasso, _SPARSE_TALL, large=10),
@@ -77,6 +85,9 @@ CASES = {
     "lasso-small": Case(lasso, _SMALL),
     "lasso-tecator": Case(partial(lasso, share=0.001), Real("tecator")),
     "elastic-net": Case(partial(lasso, l1_ratio=0.5), _SPARSE_WIDE),
+    "elastic-net-dense": Case(
+        partial(lasso, share=0.01, l1_ratio=0.2), Synthetic(700, 1400)
+    ),
     "lasso-path": Case(path, _SPARSE_WIDE, _TWICE),
     "lasso-path-tall": Case(path, _SPARSE_TALL, _TWICE),
     "lasso-path-small": Case(path, _SMALL, _TWICE),
@@ -110,9 +121,12 @@ CASES = {
     "linear-svm-wide": Case(partial(linear_svm, lam=0.01), Synthetic(300, 3000, 2)),
     "linear-svm-few-features": Case(linear_svm, Synthetic(50_000, 3, classes=2)),
     "linear-svm-cancer": Case(linear_svm, _CANCER),
+    "linear-svm-digits": Case(linear_svm, _DIGITS),
+    "linear-svm-many-classes": Case(linear_svm, _MANY_CLASSES),
     "rbf-svm": Case(kernel_svm, _CURVED_TWO, _KERNEL, large=5),
     "rbf-svm-small": Case(kernel_svm, _SMALL_TWO),
     "rbf-svm-digits": Case(kernel_svm, _DIGITS),
+    "rbf-svm-many-classes": Case(kernel_svm, _MANY_CLASSES),
     "rbf-svm-predict": Case(kernel_svm, _CURVED_TWO, {"fastest": 5}, train_rows=4000),
     "rbf-svr": Case(kernel_svr, Synthetic(20_000, 50, curved=True), _KERNEL),
     "rbf-svr-concrete": Case(kernel_svr, Real("concrete")),

@@ -8,32 +8,56 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+import linmodlib
 from benchmarks.cases import CASES
+from benchmarks.data import Synthetic
 from benchmarks.race import Run, warm_up
 
-# Our estimator, scikit-learn's module and estimator, and the number of columns. The
-# last three take the routes that have the most to compile.
+# Our estimator, scikit-learn's module and estimator, and the numbers of columns and of
+# classes. The last four take the routes that have the most to compile.
 STARTS = {
-    "Ridge()": ("linear_model", "Ridge()", 10),
-    "Lasso()": ("linear_model", "Lasso()", 10),
-    "LogisticRegression()": ("linear_model", "LogisticRegression()", 10),
-    "LinearSVM()": ("svm", "LinearSVC()", 10),
-    "KernelSVM()": ("svm", "SVC()", 10),
-    "LinearSVM(1e-5)": ("svm", "LinearSVC(C=250)", 10),
-    "Lasso(0.05)": ("linear_model", "Lasso(0.025)", 2000),
-    "LassoCV()": ("linear_model", "LassoCV()", 10),
+    "Ridge()": ("linear_model", "Ridge()", 10, 2),
+    "Lasso()": ("linear_model", "Lasso()", 10, 2),
+    "LogisticRegression()": ("linear_model", "LogisticRegression()", 10, 2),
+    "LinearSVM()": ("svm", "LinearSVC()", 10, 2),
+    "KernelSVM()": ("svm", "SVC()", 10, 2),
+    "LinearSVM(1e-5)": ("svm", "LinearSVC(C=250)", 10, 2),
+    "LinearSVM(2e-5)": ("svm", "LinearSVC(C=125)", 10, 3),
+    "Lasso(0.05)": ("linear_model", "Lasso(0.025)", 2000, 2),
+    "LassoCV()": ("linear_model", "LassoCV()", 10, 2),
 }
 _FIRST_FIT = """
 import numpy as np
 from {module} import {name}
 X = np.random.default_rng(0).normal(size=(200, {d} + 1))
-{estimator}.fit(X[:, 1:].copy(), 1.0 * (X[:, 0] < X[:, 1]))
+{estimator}.fit(X[:, 1:].copy(), 1.0 * X[:, :{classes}].argmax(axis=1))
 """
+# Estimators with their numbers of classes, and shapes of about 16 MB to fit them to.
+LINEAR_MODELS = {
+    "LinearRegression": 0,
+    "Ridge": 0,
+    "RidgeCV": 0,
+    "Lasso": 0,
+    "ElasticNet": 0,
+    "LassoCV": 0,
+    "LogisticRegression": 2,
+    "LinearSVM": 2,
+}
+SHAPES = [
+    (700_000, 3),
+    (200_000, 10),
+    (20_000, 100),
+    (2000, 1000),
+    (1400, 1400),
+    (200, 10_000),
+]
 _WARM_UP_ROWS = 3000  # enough to load the compiled loops that tall data use
 _PROCESS = Path("/proc/self")
 CAN_MEASURE_MEMORY = sys.platform == "linux" and platform.libc_ver()[0] == "glibc"
@@ -62,14 +86,14 @@ class Footprint:
 
 def cold_start(run: Run, name: str) -> Start:
     """Time new processes, with a compile cache of their own."""
-    home, peer, d = STARTS[name]
+    home, peer, d, classes = STARTS[name]
     with tempfile.TemporaryDirectory() as cache:
         environment = os.environ | run.environment | {"NUMBA_CACHE_DIR": cache}
 
         def seconds(module: str, estimator: str) -> float:
             kind = estimator.partition("(")[0]
             program = _FIRST_FIT.format(
-                module=module, name=kind, estimator=estimator, d=d
+                module=module, name=kind, estimator=estimator, d=d, classes=classes
             )
             command = [sys.executable, "-c", program]
             start = _child_clock(run)
@@ -101,16 +125,27 @@ def _measure(run: Run, case: str, scale: int) -> Footprint:
     fits = [contest.ours]
     if case == "kernel-ridge":
         fits.append(contest.peers[0].fitter({}))
-    times, peaks = [], []
-    for fit in fits:
-        warm_up(fit, X, y, _WARM_UP_ROWS)
-        ctypes.CDLL(None).malloc_trim(0)  # or the fit could reuse freed memory unseen
-        (_PROCESS / "clear_refs").write_text("5")  # resets the high-water mark
-        before, start = _high_water_mark(), run.clock()
-        fit(X, y)
-        times.append(run.clock() - start)
-        peaks.append(_high_water_mark() - before)
-    return Footprint(case, X.shape, times[0], peaks[0], peaks[1] if peaks[1:] else None)
+    (seconds, peak), *peer = (_cost(run, fit, X, y) for fit in fits)
+    return Footprint(case, X.shape, seconds, peak, peer[0][1] if peer else None)
+
+
+def peaks_by_shape(run: Run, name: str) -> list[float]:
+    """Return a default fit's peak memory over the size of X, for each of `SHAPES`."""
+    return [run.in_worker(_relative_peak, name, shape, wait=3600) for shape in SHAPES]
+
+
+def _relative_peak(run: Run, name: str, shape: tuple[int, int]) -> float:
+    X, y = Synthetic(*shape, classes=LINEAR_MODELS[name]).load(run.seed)
+    return _cost(run, getattr(linmodlib, name)().fit, X, y)[1] / X.nbytes
+
+
+def _cost(run: Run, fit: Callable[..., Any], X: Any, y: Any) -> tuple[float, int]:
+    warm_up(fit, X, y, _WARM_UP_ROWS)
+    ctypes.CDLL(None).malloc_trim(0)  # or the fit could reuse freed memory unseen
+    (_PROCESS / "clear_refs").write_text("5")  # resets the high-water mark
+    before, start = _high_water_mark(), run.clock()
+    fit(X, y)
+    return run.clock() - start, _high_water_mark() - before
 
 
 def _high_water_mark() -> int:

@@ -3,7 +3,7 @@
 import os
 import platform
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from benchmarks.cases import CASES
-from benchmarks.footprint import STARTS, Footprint, Start
+from benchmarks.footprint import SHAPES, STARTS, Footprint, Start
 from benchmarks.race import Race, Result, Run
 from linmodlib.solvers.kernel.svm import CACHE_SIZE
 
@@ -88,7 +88,8 @@ def start_table(starts: Sequence[Start]) -> str:
     header = "Import and first fit|linmodlib|scikit-learn|Ratio (at most 1.5)"
     rows = (
         [
-            f"`{start.name}`, 200 x {STARTS[start.name][2]:,}",
+            f"`{start.name}`, 200 x {STARTS[start.name][2]:,}"
+            + ", 3 classes" * (STARTS[start.name][3] == 3),
             _time(start.warm),
             _time(start.peer),
             _at_most(start.warm / start.peer, 1.5),
@@ -120,6 +121,17 @@ def memory_table(footprints: Sequence[Footprint]) -> str:
             ]
         )
     return _table("Memory|n x d|Time|Data, MB|Peak besides the data, MB|Limit", rows)
+
+
+def shape_table(peaks: Mapping[str, Sequence[float]]) -> str:
+    """Return each estimator's peak memory on each shape. Bold is over the limit."""
+    rows = (
+        [f"`{name}`", *(f"**{x:.1f}**" if x > 2 else f"{x:.1f}" for x in found)]
+        for name, found in peaks.items()
+    )
+    return _table(
+        "|".join(["Peak over the size of X (at most 2)", *map(_shape, SHAPES)]), rows
+    )
 
 
 def plot(races: Sequence[Race], file: Path) -> None:
@@ -161,6 +173,13 @@ def _summary(races: Sequence[Race]) -> str:
             f"Over {peers}, the geometric mean speed-up is {mean:.1f}x{target}, "
             f"and linmodlib is slower in {losses} of {len(ratios)} cases."
         )
+    equal = [race.speed_up() for race in races if CASES[race.case].equal_accuracy]
+    if 0 < len(equal) < len(races):
+        sentences.append(
+            "That counts the cases marked ‡, where accuracy is not equal. In the other "
+            f"{len(equal)} the first mean is {np.exp(np.nanmean(np.log(equal))):.1f}x, "
+            f"and linmodlib is slower in {sum(ratio < 1 for ratio in equal)}."
+        )
     return " ".join(sentences)
 
 
@@ -172,7 +191,7 @@ def _speed_row(race: Race) -> list[str]:
         for which, wanted in CASES[race.case].targets.items()
     ]
     return [
-        f"`{race.case}`",
+        f"`{race.case}`" + " ‡" * (not CASES[race.case].equal_accuracy),
         _shape(race.shape),
         f"{np.ravel(race.ours.objective)[-1]:.7g}{_mark(race.ours)}",
         _time(race.ours.seconds),

@@ -25,6 +25,7 @@ from benchmarks.race import Race, Result, Run, _climb
         (contests.logistic, 2, 1e-6),
         (contests.logistic, 3, 1e-6),
         (lambda X, y: contests.linear_svm(X, y, lam=0.01), 2, 1e-3),
+        (lambda X, y: contests.linear_svm(X, y, lam=0.01), 4, 1e-3),
         (contests.kernel_svm, 2, 1e-3),
         (contests.kernel_svm, 3, 1e-3),
         (contests.kernel_svr, 0, 1e-3),
