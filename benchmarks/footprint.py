@@ -58,7 +58,7 @@ SHAPES = [
     (1400, 1400),
     (200, 10_000),
 ]
-_WARM_UP_ROWS = 3000  # enough to load the compiled loops that tall data use
+_WARM_UP_ROWS = 20_000  # enough to take the routes, and load the loops, of tall data
 _PROCESS = Path("/proc/self")
 CAN_MEASURE_MEMORY = sys.platform == "linux" and platform.libc_ver()[0] == "glibc"
 
@@ -116,7 +116,8 @@ def _child_clock(run: Run) -> float:
 
 def footprint(run: Run, case: str, scale: int = 1) -> Footprint:
     """Measure the growth of resident memory during one fit."""
-    return run.in_worker(_measure, case, scale, wait=3600)
+    # In a used process, the peak depends on what earlier fits left in the allocator.
+    return run.in_worker(_measure, case, scale, wait=3600, fresh=True)
 
 
 def _measure(run: Run, case: str, scale: int) -> Footprint:
@@ -131,7 +132,10 @@ def _measure(run: Run, case: str, scale: int) -> Footprint:
 
 def peaks_by_shape(run: Run, name: str) -> list[float]:
     """Return a default fit's peak memory over the size of X, for each of `SHAPES`."""
-    return [run.in_worker(_relative_peak, name, shape, wait=3600) for shape in SHAPES]
+    return [
+        run.in_worker(_relative_peak, name, shape, wait=3600, fresh=True)
+        for shape in SHAPES
+    ]
 
 
 def _relative_peak(run: Run, name: str, shape: tuple[int, int]) -> float:

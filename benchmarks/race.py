@@ -40,10 +40,16 @@ class Run:
         return dict.fromkeys(_THREAD_LIMITS, "1") if self.cpu else {}
 
     def in_worker(
-        self, job: Callable[..., Any], *args: Any, wait: float = _TIMEOUT
+        self,
+        job: Callable[..., Any],
+        *args: Any,
+        wait: float = _TIMEOUT,
+        fresh: bool = False,
     ) -> Any:
         """Call `job(self, *args)` in another process, so that a crash is survived."""
-        worker = get_reusable_executor(1, timeout=600, env=self.environment)
+        worker = get_reusable_executor(
+            1, timeout=600, env=self.environment, reuse=False if fresh else "auto"
+        )
         try:
             return worker.submit(job, self, *args).result(wait)
         except TimeoutError:

@@ -44,7 +44,8 @@ class OneVsOneClassifier(Classifier):
     ) -> list[R]:
         """Return each fit(pair), and note the order that settles exact ties."""
         every = range(len(self.classes_))
-        self._seniority = np.argsort([(data.y == k).argmax() for k in every]).argsort()
+        debuts = [int((data.y == k).argmax()) for k in every]
+        self._seniority = np.array(debuts).argsort().argsort()
         pairs = list(combinations(every, 2))
 
         def fit_pair(place: int) -> R:
@@ -52,7 +53,7 @@ class OneVsOneClassifier(Classifier):
             rows: Indices | slice = slice(None)
             if len(pairs) > 1:
                 rows = np.flatnonzero((data.y == first) | (data.y == second))
-            orientation = float(np.sign(np.subtract(*self._seniority[[first, second]])))
+            orientation = 1.0 if debuts[second] < debuts[first] else -1.0
             signs = np.where(data.y[rows] == second, orientation, -orientation)
             return fit(Pair(place, classes, rows, signs, orientation))
 

@@ -176,7 +176,8 @@ class KernelSVM(_SupportVectorModel, SupportVectorClassifier):
         most_rows = rows_in_cache(self.cache_size)
         settings = float(self.lam), self.tol, most_rows**2
         machines = solve_small_pairs(space, data.y, data.weights, *settings)
-        threaded = _pairs_can_share_threads(space, data.y, most_rows)
+        several = len(machines.unsolved()) > 1
+        threaded = several and _pairs_can_share_threads(space, data.y, most_rows)
         worst = self._complete(machines, data, fit_pair, threaded=threaded)
         w = None if isinstance(space, KernelMatrix) else machines.w.T
         self.intercept_ = self._keep_expansion(

@@ -6,7 +6,6 @@ changing a round is a few sweeps. After that it is an exact solve, unless more s
 would cost less. If the rounds stall, the active-set method finishes.
 """
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import Enum, auto
@@ -225,11 +224,14 @@ def _take_a_few(errors: Iterator[float]) -> bool:
 
 def _falls_to(goal: float, budget: int, errors: Iterator[float]) -> bool:
     """Draw errors until one meets the goal, or their rate says that none will."""
-    recent: deque[float] = deque(maxlen=5)
+    seen: list[float] = []
     for left in progress(range(budget, 0, -1), "Lasso"):
-        recent.append(error := next(errors))
+        seen.append(error := next(errors))
         if error <= goal:
             return True
-        if len(recent) == 5 and error * min(error / recent[0], 1) ** (left / 4) > goal:
-            break
+        # The rate over the later half of the sweeps is not fooled by a brief stall.
+        if (span := max(len(seen) // 2, 4)) < len(seen):
+            fall = min(error / seen[-1 - span], 1)
+            if error * fall ** (left / span) > goal:
+                break
     return False

@@ -39,9 +39,9 @@ def solve_small_pairs(
     `space` holds the kernel values or the features, and `labels` count from 0. No more
     than `most_values` kernel values are held at once.
     """
-    count, n, largest = int(labels.max()) + 1, len(labels), largest_pair(labels)
+    count, n = int(labels.max()) + 1, len(labels)
     machines = Machines(count, 0 if isinstance(space, KernelMatrix) else space.shape[1])
-    if count < 3 or largest > _LARGEST_PAIR:
+    if count < 3 or (largest := largest_pair(labels)) > _LARGEST_PAIR:
         return machines
     span = min(n, largest + 2 * GROUP)
     fits = n * span + 2 * span**2 * (os.cpu_count() or 1) <= most_values
