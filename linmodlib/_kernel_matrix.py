@@ -1,6 +1,5 @@
 """A kernel matrix that is computed tile by tile, and never has to be held whole."""
 
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
@@ -168,7 +167,6 @@ class GroupedMatrix:
     def __init__(self, matrix: KernelMatrix, groups: list[slice]) -> None:
         self._points = [matrix.points[rows] for rows in groups]
         self._columns = [matrix.against(Z) for Z in self._points]
-        self._own = threading.local()
         self._within = in_parallel(
             lambda k: np.ascontiguousarray(self._columns[k](self._points[k])),
             range(len(groups)),
@@ -181,18 +179,11 @@ class GroupedMatrix:
         return max(float(K.diagonal().max()) for K in self._within)
 
     def of(self, first: int, second: int) -> Array:
-        """Return the matrix of one group's points and then any other's.
-
-        Its values last until the thread's next call.
-        """
+        """Return the matrix of one group's points and then any other's."""
         if first == second:
             return self._within[first]
         m = len(self._points[first])
-        n = m + len(self._points[second])
-        # Memory that has been used is quicker to fill than memory that is new.
-        if len(getattr(self._own, "room", ())) < n * n:
-            self._own.room = np.empty(n * n)
-        K: Array = self._own.room[: n * n].reshape(n, n)
+        K = np.empty((n := m + len(self._points[second]), n))
         K[:m, :m], K[m:, m:] = self._within[first], self._within[second]
         K[:m, m:] = between = self._columns[second](self._points[first])
         K[m:, :m] = between.T
