@@ -50,7 +50,10 @@ def _to_every_digit(problem: Problem, solver: ConjugateGradients) -> Refined | N
     if problem.is_wide:
         found = refine_wide(problem, solver)
     else:
-        found = refine(problem, _Unfactorised(problem, solver))
+        hessian = _Unfactorised(problem, solver)
+        if problem.lam < EPS * hessian.size.max() ** 2:  # too small to bound an error
+            return None
+        found = refine(problem, hessian)
         # A factorisation judges each column by its own size, and these steps do not.
         smallest = np.abs(found.theta[:-1]).min(where=problem.varies, initial=np.inf)
         if problem.lam * smallest**2 < (100 * EPS) ** 2 * found.baseline:
