@@ -61,14 +61,8 @@ class KernelMatrix:
         return cls(against, np.arange(len(K), dtype=np.float64)[:, None], proven=False)
 
     def subset(self, rows: Indices) -> "KernelMatrix":
-        """Return the kernel matrix of some of the points, in increasing order."""
-        if len(rows) == len(self.points):
-            return self
+        """Return the kernel matrix of these points, in this order."""
         return replace(self, points=self.points.take(rows, axis=0))
-
-    def in_order(self, order: Indices) -> "KernelMatrix":
-        """Return the kernel matrix of the same points in another order."""
-        return replace(self, points=self.points.take(order, axis=0))
 
     def to_array(self, room: Array | None = None) -> Array:
         """Return every entry, in a new array that may use `room`."""

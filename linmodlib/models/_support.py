@@ -42,4 +42,4 @@ class SupportVectorClassifier(OneVsOneClassifier):
         self.n_support_ = np.bincount(data.y[support], minlength=len(self.classes_))
         self.support_vectors_ = data.X[support]
         self.support_ = data.rows[support]
-        return worst_of([one for _, one in sorted(machines.certificates.items())])
+        return worst_of(list(machines.certificates.values()))

@@ -47,10 +47,9 @@ class ConjugateGradients:
         if not math.isfinite(self.mean @ self.mean):
             raise TooSlowError
         self.mean *= problem.fit_intercept
-        self.varies = problem.varies
         # For wide data, w gains most from a residual where A @ A.T is about lam.
         self.sensitivity = 0.5 / problem.lam**0.5
-        offset = float(np.linalg.norm(self.varies * self.mean))
+        offset = float(np.linalg.norm(problem.varies * self.mean))
         self.contraction = EPS * offset / problem.lam**0.5
 
     def times(self, w: Array, X: Array) -> Array:
@@ -64,7 +63,7 @@ class ConjugateGradients:
         X = self.problem.X if X is None else X
         a = self.root * z
         a -= self.problem.shares * (self.problem.fit_intercept * a.sum())
-        return self.varies * (a.astype(X.dtype, copy=False) @ X)
+        return self.problem.varies * (a.astype(X.dtype, copy=False) @ X)
 
     def solve(self, target: Array, within: float) -> tuple[Array, float]:
         """Solve M z = target, and return z and the length of the residual.

@@ -71,7 +71,7 @@ class Factor:
 
 def cholesky_factor(problem: Problem) -> Factor | None:
     """Factorise the Gram matrix, or return None if it is too badly conditioned."""
-    X, (n, d), found = problem.X, problem.X.shape, moments(problem)
+    (n, d), found = problem.X.shape, moments(problem)
     gram, squares, mean = found.covariance[:d, :d], found.squares[:d], found.mean
     mean, y_mean = mean[:d], float(mean[d])
     with np.errstate(invalid="ignore", over="ignore"):
@@ -82,7 +82,7 @@ def cholesky_factor(problem: Problem) -> Factor | None:
         return None
     varies = squares > SMALLEST_SQUARE
     all_vary = varies.all()
-    if not all_vary and (X[:, ~varies] != found.anchor[:d][~varies]).any():
+    if not all_vary and problem.varies[~varies].any():
         return None
     # A constant column has a row of zeros, and any diagonal entry will do for it.
     gram.flat[:: d + 1] += problem.lam if all_vary else problem.lam + ~varies

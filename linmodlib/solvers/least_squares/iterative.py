@@ -116,11 +116,11 @@ class _Unfactorised:
 
     def solve(self, descent: Array, within: float) -> tuple[Array, float, float]:
         root = self.problem.lam**0.5
-        step, residual = self.solver.solve(self.solver.varies * descent, within * root)
+        step, residual = self.solver.solve(self.problem.varies * descent, within * root)
         return step, math.sqrt(abs(step @ descent)) + residual / root, residual / root
 
     def sensitivities(self) -> tuple[Array, float]:
-        each = self.solver.varies / self.problem.lam**0.5
+        each = self.problem.varies / self.problem.lam**0.5
         return each, float(np.linalg.norm(each * self.mean))
 
     def length(self, w: Array) -> float:

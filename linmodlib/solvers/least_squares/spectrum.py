@@ -49,8 +49,7 @@ class Spectrum:
 
 def spectrum(problem: Problem) -> Spectrum:
     """Decompose through the smaller Gram matrix if that is accurate, else by QR."""
-    n, d = problem.X.shape
-    if n > d:
+    if not problem.is_wide:
         return _by_columns(problem) or _by_qr(*problem.design())
     A, mean = problem.design()
     return _by_rows(problem, A, mean) or _by_qr(A, mean)

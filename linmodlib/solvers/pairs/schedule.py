@@ -11,6 +11,8 @@ import numpy as np
 from linmodlib._kernel_matrix import GroupedMatrix, KernelMatrix
 from linmodlib._threads import in_parallel
 from linmodlib._types import Array, Indices
+from linmodlib.losses import Hinge
+from linmodlib.solvers.kernel.dual import Dual
 from linmodlib.solvers.pairs.smo_loop import solve_each
 
 GROUP = 160  # rows: the classes that start within so many form a group
@@ -39,7 +41,9 @@ def solve_all_pairs(
     offsets = np.append(0, sizes.cumsum())
     rows = np.arange(offsets[-1]) + (starts[pairs].ravel() - offsets[:-1]).repeat(sizes)
     y = np.tile([1.0, -1.0], len(pairs)).repeat(sizes)
-    duals = np.array([0 * y, y, C[rows] * np.minimum(y, 0), C[rows] * np.maximum(y, 0)])
+    start = Dual.at_zero(Hinge(), y, C[rows])
+    duals = np.array([start.beta, start.residual, start.lower, start.upper])
+    del start
     # In a call's matrix, a second group's rows follow the first's.
     own = group[pairs]
     shifts = bounds[own]

@@ -81,7 +81,7 @@ class _Tournament:
     def play(self, space: KernelMatrix | Array, tol: float, machines: Machines) -> None:
         """Add to `machines` the pairs that prove to be solved."""
         if isinstance(space, KernelMatrix):
-            largest = self._solve(space.in_order(self.order))
+            largest = self._solve(space.subset(self.order))
             norms = self._pair_sums(self.a * self.margins)
             doubts = EPS * largest * self._pair_sums(self.a)  # the rounding in a score
         else:

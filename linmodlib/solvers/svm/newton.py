@@ -62,7 +62,7 @@ def by_samples(X: Array, D: Array, gram: Array | None = None) -> Solve:
     if gram is None:
         part = X if n == len(X) else X[rows]
         matrix = part @ part.T
-    else:
+    else:  # not `submatrix`, for which a wide fit would have to load Numba
         matrix = np.empty((n, n))
         for block in row_blocks(n, len(X)):
             gram[rows[block]].take(rows, axis=1, out=matrix[block], mode="clip")
