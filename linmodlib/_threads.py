@@ -21,6 +21,7 @@ R = TypeVar("R")
 
 _NEVER_SHARED = 2**12  # BLAS does not share out work on so few entries
 _WORTH_SHARING = 2**20
+_LARGE_TRIANGLE = 2500
 
 # The limit holds for the whole process, so the last of its users lifts it.
 _lock = RLock()
@@ -32,6 +33,11 @@ def threads_for(n_entries: int) -> AbstractContextManager[Any]:
     """Return a context in which to work on matrices with this many entries."""
     small = _NEVER_SHARED < n_entries < _WORTH_SHARING
     return one_blas_thread() if small else nullcontext()
+
+
+def threads_for_triangle(size: int) -> AbstractContextManager[Any]:
+    """Do the same for Cholesky's factorisation, which gains from threads much later."""
+    return threads_for(size * size if size > _LARGE_TRIANGLE else min(size, 100) ** 2)
 
 
 def in_parallel(

@@ -90,8 +90,7 @@ class RidgeObjective:
         self.baseline = problem.baseline
         svd = spectrum(problem)
         self._axes, self._curvatures = svd.V, 2 * (svd.s**2 + self.lam)
-        z = (np.sqrt(self.weights) * self.y) @ svd.U
-        self._optimum = svd.V @ (2 * svd.s * z / self._curvatures)
+        self._optimum = svd.V @ (2 * svd.s * svd.z / self._curvatures)
         self.minimum = self.value(self._optimum)
         self._has_flat_axes = len(svd.s) < self.X.shape[1]
         self.L = float(self._curvatures.max(initial=2 * self.lam))

@@ -50,11 +50,10 @@ def ridge_path(
     """
     problem = Problem.checked(X, y, 0.0, weights, fit_intercept)
     lams, svd = check_lams(lams), spectrum(problem)
-    centred_y, y_mean = problem.target
-    z = (np.sqrt(problem.shares) * centred_y) @ svd.U
     shrinkage = svd.s**2 / (svd.s**2 + lams[:, None])
-    coefs = (shrinkage * z / svd.s) @ svd.V.T
-    return RidgePath(lams, coefs, y_mean - coefs @ svd.mean, shrinkage.sum(axis=1))
+    coefs = (shrinkage * svd.z / svd.s) @ svd.V.T
+    intercepts = problem.target[1] - coefs @ svd.mean
+    return RidgePath(lams, coefs, intercepts, shrinkage.sum(axis=1))
 
 
 def degrees_of_freedom(

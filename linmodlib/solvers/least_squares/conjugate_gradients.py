@@ -40,7 +40,7 @@ class ConjugateGradients:
     method = "conjugate gradients"
 
     def __init__(self, problem: Problem, digits: float) -> None:
-        self.problem, self.root = problem, np.sqrt(problem.shares)
+        self.problem, self.root = problem, problem.root
         self.digits_wanted, self.digits_gained, self.n_steps = digits, 0.0, 0
         self.draft: Any = problem.X.astype(np.float32)
         self.mean = problem.shares @ problem.X

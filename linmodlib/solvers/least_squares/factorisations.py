@@ -1,8 +1,8 @@
 """Factorise the matrix of the normal equations, H = cov(x) + lam I = R.T @ R.
 
-Cholesky on the Gram matrix is quick, but its error grows with the square of the
-condition number. QR on the data grows with its first power, and reveals the rank.
-Both judge each column against its own size, so the choice of units does not matter.
+QR on the data has an error that grows with the condition number, not with its square,
+and reveals the rank. It judges each column against its own size, so the choice of
+units does not matter.
 """
 
 import math
@@ -14,10 +14,9 @@ from scipy.linalg import lapack, qr, solve_triangular
 
 from linmodlib._memory import require_memory
 from linmodlib._progress import progress
-from linmodlib._threads import threads_for
+from linmodlib._threads import threads_for_triangle
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.doubled import EPS, row_blocks
-from linmodlib.solvers.least_squares.moments import moments
 from linmodlib.solvers.least_squares.problem import Problem
 
 # Cholesky is trusted if each step of refinement gains at least three digits.
@@ -69,42 +68,6 @@ class Factor:
         return math.sqrt(image @ image)
 
 
-def cholesky_factor(problem: Problem) -> Factor | None:
-    """Factorise the Gram matrix, or return None if it is too badly conditioned."""
-    (n, d), found = problem.X.shape, moments(problem)
-    gram, squares, mean = found.covariance[:d, :d], found.squares[:d], found.mean
-    mean, y_mean = mean[:d], float(mean[d])
-    with np.errstate(invalid="ignore", over="ignore"):
-        size = np.sqrt(np.abs(gram.diagonal()) + mean * mean)
-        finite = math.isfinite(size @ size)
-    if not finite:
-        problem.require_finite()
-        return None
-    varies = squares > SMALLEST_SQUARE
-    all_vary = varies.all()
-    if not all_vary and problem.varies[~varies].any():
-        return None
-    # A constant column has a row of zeros, and any diagonal entry will do for it.
-    gram.flat[:: d + 1] += problem.lam if all_vary else problem.lam + ~varies
-    root, with_y = cholesky(gram), found.covariance[d].copy()
-    del found, gram  # to make room for the inverse
-    if root is None:
-        return None
-    inverse = invert_triangle(root)
-    if not all_vary:
-        root, inverse = root[varies], inverse[:, varies]
-    variances = np.vecdot(inverse, inverse)
-    contraction = rounding_level(n) * float((squares + problem.lam) @ variances)
-    contraction += EPS * float(size @ np.sqrt(variances))
-    if not contraction < SAFE_CONTRACTION:
-        return None
-    target = y_mean, max(float(with_y[d]), 0.0)
-    fitted = with_y[:d] @ inverse
-    return Factor(
-        root, inverse, inverse, mean, *target, size, fitted, contraction, "cholesky"
-    )
-
-
 def qr_factor(problem: Problem) -> Factor:
     """Factorise the data themselves, leaving out columns that others determine."""
     problem.require_finite()
@@ -142,14 +105,19 @@ class ColumnBasis:
     contraction: float
 
     @classmethod
-    def of(cls, A: Array, mean: Array, n: int) -> "ColumnBasis":
-        """Pick independent columns of centred data by QR with pivoting."""
+    def of(
+        cls, A: Array, mean: Array, n: int, *, overwrite: bool = False
+    ) -> "ColumnBasis":
+        """Pick independent columns of centred data by QR with pivoting.
+
+        An A in Fortran order that may be overwritten becomes Q.
+        """
         # Scale each column by its uncertainty: that of the arithmetic, plus that
         # of storing its entries, which for a large offset is the greater.
         level = 4 * rounding_level(n)
         scale = column_norms(A) + np.abs(mean) * (EPS / level)
         scale[scale == 0] = 1.0
-        scaled = np.divide(A, scale, order="F")
+        scaled = np.divide(A, scale, out=A if overwrite else None, order="F")
         Q, R, order = qr(scaled, True, mode="economic", pivoting=True)
         rank = _numerical_rank(R, level)
         columns, R = order[:rank], R[:rank]
@@ -200,15 +168,17 @@ def column_norms(A: Array) -> Array:
 def cholesky(matrix: Array, *, overwrite: bool = False) -> Array | None:
     """Return the upper Cholesky factor, or None if there is none."""
     # SciPy has threads of its own, which once woken compete with NumPy's.
-    with threads_for(matrix.size):
+    with threads_for_triangle(len(matrix)):
         lower, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=overwrite)
     return None if failed else lower.T
 
 
-def invert_triangle(R: Array) -> Array:
+def invert_triangle(R: Array, *, overwrite: bool = False) -> Array:
     """Invert an upper triangle."""
-    with threads_for(R.size):
-        return lapack.dtrtri(R.T, lower=True)[0].T if len(R) else R
+    with threads_for_triangle(len(R)):
+        return (
+            lapack.dtrtri(R.T, lower=True, overwrite_c=overwrite)[0].T if len(R) else R
+        )
 
 
 def triangle(A: Array) -> Array:
@@ -227,9 +197,8 @@ def stacked_triangle(blocks: Iterable[Array], width: int) -> Array:
 
 def _compress(problem: Problem) -> tuple[Array, Array, Array]:
     """Return R and Q.T @ y for the centred, weighted data, and the mean of x."""
-    A, mean = problem.design()
-    n, d = A.shape
-    root = np.sqrt(problem.shares)
+    A, root = problem.design(), problem.root
+    (n, d), mean = A.shape, A.mean
     # A leading constant column takes out what rounding has left of the means.
     first = int(problem.fit_intercept)
     R = np.empty((0, first + d + 1))
@@ -237,8 +206,8 @@ def _compress(problem: Problem) -> tuple[Array, Array, Array]:
         stack = np.empty((len(R) + len(root[rows]), R.shape[1]), order="F")
         stack[: len(R)], new = R, stack[len(R) :]
         new[:, :first] = root[rows, None]
-        new[:, first:-1] = A[rows]
-        new[:, -1] = root[rows] * problem.target[0][rows]
+        new[:, first:-1] = A[rows, :]
+        new[:, -1] = problem.scaled_target(rows)
         R = triangle(stack)
     if len(R) == first:
         return np.zeros((1, d)), np.zeros(1), mean

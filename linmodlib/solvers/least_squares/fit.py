@@ -18,7 +18,8 @@ from linmodlib._inputs import require_rows
 from linmodlib._types import Array
 from linmodlib.certificate import DEFAULT_TOL, Certificate, certify
 from linmodlib.solvers.doubled import power_of_two_above
-from linmodlib.solvers.least_squares.factorisations import cholesky_factor, qr_factor
+from linmodlib.solvers.least_squares.column_factor import column_factor
+from linmodlib.solvers.least_squares.factorisations import qr_factor
 from linmodlib.solvers.least_squares.iterative import solve_iteratively
 from linmodlib.solvers.least_squares.problem import Problem
 from linmodlib.solvers.least_squares.refinement import Refined, refine
@@ -118,7 +119,7 @@ def least_squares(
 def _solve_by_factorising(problem: Problem) -> Refined:
     with problem.threads():
         if not problem.is_wide:
-            return refine(problem, cholesky_factor(problem) or qr_factor(problem))
+            return refine(problem, column_factor(problem) or qr_factor(problem))
         if factor := row_factor(problem):
             return refine_wide(problem, factor)
         return refine(problem, spectral_factor(problem) or qr_factor(problem))

@@ -69,7 +69,7 @@ def _to_tolerance(
     ||y - A w - u||^2 + ||A.T u - lam w||^2 / lam
     """
     lam, baseline = problem.lam, problem.baseline
-    y = solver.root * problem.target[0]
+    y = problem.scaled_target()
 
     def allowed(objective: float) -> float:
         return allowed_gap(max(objective, 0.0), baseline, tol)
@@ -111,7 +111,7 @@ class _Unfactorised:
         self.size = np.sqrt(squares * problem.shares.max())
 
     def first_solution(self) -> Array:
-        y = self.solver.root * self.problem.target[0]
+        y = self.problem.scaled_target()
         return self.solver.solve(self.solver.combine(y), 0.0)[0]
 
     def solve(self, descent: Array, within: float) -> tuple[Array, float, float]:

@@ -14,11 +14,14 @@ from typing import Any
 import numpy as np
 
 from linmodlib._threads import in_parallel
-from linmodlib._types import Array
+from linmodlib._types import Array, Indices
 from linmodlib.solvers.doubled import row_blocks
 from linmodlib.solvers.least_squares.problem import Problem
 from linmodlib.solvers.least_squares.spectrum import Spectrum, spectrum
 from linmodlib.solvers.ridge_path import check_lams, ridge_path
+
+_TIGHT = 1e-3  # a 1 - h below this has lost digits to cancellation
+_FEWEST_ROWS = 128
 
 
 def leave_one_out_errors(
@@ -44,32 +47,47 @@ def mean_errors(problem: Problem, svd: Spectrum, lams: Array) -> Array:
     weights = left_out = np.broadcast_to(1.0, n)
     if problem.weights is not None:
         weights, left_out = problem.weights, np.minimum(problem.weights, 1.0)
-    r_outside = np.sqrt(problem.shares) * problem.target[0]
-    z = r_outside @ svd.U
-    r_outside -= svd.U @ z
-    r_outside, room_outside = _outside_the_columns(problem, svd.U, r_outside)
     # Where lam = 0 gives 0 / 0, its limit is the fit of minimum norm.
     lams = np.maximum(lams, 1e-40 * svd.s.min(initial=1.0) ** 2)
     errors = np.zeros(len(lams))
     # Without a row that holds nearly all the weight, the formula has no digits left.
-    heaviest = problem.heaviest
-    if left_out[heaviest] > (1 - 1e-6) * problem.total:
-        errors += _by_refitting(problem, weights, heaviest, lams)
-        room_outside[heaviest] = np.inf  # so that the formula adds nothing for it
+    refitted = left_out[problem.heaviest] > (1 - 1e-6) * problem.total
+    if refitted:
+        errors += _by_refitting(problem, weights, problem.heaviest, lams)
 
-    def of_block(rows: slice) -> Array:
-        U, remaining = svd.U[rows], 1 - left_out[rows, None] / problem.total
-        r, room = _lost_to_the_penalty(U, svd.s**2, z, remaining, lams)
-        r += r_outside[rows, None]
-        room += room_outside[rows, None]  # 1 - h
+    def summed(rows: Indices, U: Array, r_outside: Array, room_outside: Array) -> Array:
+        """Add up some rows' errors, given r and 1 - h at lam = 0."""
+        if refitted:
+            room_outside[rows == problem.heaviest] = np.inf  # which adds nothing
+        remaining = 1 - left_out[rows, None] / problem.total
+        r, room = _lost_to_the_penalty(U, svd.s**2, svd.z, remaining, lams)
+        r += r_outside[:, None]
+        room += room_outside[:, None]
         if problem.weights is not None:
             share = (left_out[rows] / weights[rows])[:, None]
             room = (1 - share) + share * room
         r /= room
         return np.einsum("il,il->l", r, r)
 
-    blocks = list(row_blocks(n, (len(z) + len(lams)) // 3))
-    return sum(in_parallel(of_block, blocks, "Leave-one-out"), errors)
+    def of_block(block: slice) -> tuple[Array, Indices]:
+        """Return the sum for the block, and the rows that it has to leave."""
+        U, rows = svd.rows_of_U(block), np.arange(*block.indices(n))
+        if len(svd.s) + problem.fit_intercept >= n:
+            return summed(rows, U, *np.zeros((2, len(U)))), rows[:0]
+        r = y[block] - U @ svd.z
+        room = 1 - np.einsum("ik,ik->i", U, U)
+        room -= problem.fit_intercept * problem.root[block] ** 2
+        room[tight := room < _TIGHT] = np.inf
+        return summed(rows, U, r, room), rows[tight]
+
+    y = problem.scaled_target()
+    blocks = list(row_blocks(n, (len(svd.s) + len(lams)) // 3, _FEWEST_ROWS))
+    sums, left = zip(*in_parallel(of_block, blocks, "Leave-one-out"), strict=True)
+    tight = np.concatenate(left)
+    for some in row_blocks(len(tight), n, len(svd.s) // 8 + 1):
+        rows = tight[some]
+        errors += summed(rows, svd.rows_of_U(rows), *_outside(problem, svd, rows))
+    return sum(sums, errors)
 
 
 def _by_refitting(problem: Problem, weights: Array, row: int, lams: Array) -> Array:
@@ -101,23 +119,15 @@ def _lost_to_the_penalty(
     return r.T, room.T
 
 
-def _outside_the_columns(problem: Problem, U: Array, r: Array) -> tuple[Array, Array]:
+def _outside(problem: Problem, svd: Spectrum, rows: Indices) -> tuple[Array, Array]:
     """Return r and 1 - h for least squares, accurately even where h is close to 1."""
-    n, rank = U.shape
-    if rank + problem.fit_intercept >= n:
-        return np.zeros(n), np.zeros(n)
-    room = 1 - np.einsum("ik,ik->i", U, U)
-    if problem.fit_intercept:
-        room -= problem.shares
-    if not len(tight := np.flatnonzero(room < 1e-3)):
-        return r, room
-    constant = np.sqrt(problem.shares) * problem.fit_intercept
+    constant = problem.root * problem.fit_intercept
     # 1 - h_i is the squared length of the part of the i-th unit vector outside the
     # columns. Finding that part avoids the cancellation.
-    parts = np.zeros((len(tight), n))
-    parts[np.arange(len(tight)), tight] = 1.0
+    parts = np.zeros((len(rows), len(constant)))
+    parts[np.arange(len(rows)), rows] = 1.0
     for _ in range(2):
-        parts -= (parts @ U) @ U.T + (parts @ constant)[:, None] * constant
-    parts[np.linalg.norm(parts, axis=1) < 1e-11] = 0.0
-    r[tight], room[tight] = parts @ r, np.einsum("in,in->i", parts, parts)
-    return r, room
+        parts -= svd.project(parts)
+        parts -= (parts @ constant)[:, None] * constant
+    parts[np.sqrt(np.vecdot(parts, parts)) < 1e-11] = 0.0
+    return parts @ problem.scaled_target(), np.vecdot(parts, parts)

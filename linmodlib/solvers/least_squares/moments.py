@@ -1,13 +1,13 @@
 """The means and covariances of x and y, from one pass over the rows."""
 
 from dataclasses import dataclass
-from functools import reduce
-from operator import iadd
 from typing import Literal
 
 import numpy as np
 
 from linmodlib._types import Array
+from linmodlib.solvers.doubled import row_blocks
+from linmodlib.solvers.least_squares.gram import gram_matrix, leading_block
 from linmodlib.solvers.least_squares.problem import Problem
 
 _FEW_COLUMNS, _MANY_ROWS = 8, 10_000
@@ -20,7 +20,17 @@ class Moments:
     anchor: Array  # near the rows, so that subtracting it removes any offset exactly
     rest: Array  # the mean of z - anchor
     squares: Array  # the mean of (z - anchor)^2, to which rounding is relative
-    covariance: Array
+    products: Array  # the covariance, and then a row and a column to spare
+
+    @property
+    def covariance(self) -> Array:
+        """The covariance of z."""
+        return self.products[:-1, :-1]
+
+    def separate(self) -> tuple[Array, Array]:
+        """Overwrite the covariance, and return that of x, and that of z with y."""
+        with_y = self.covariance[-1].copy()
+        return leading_block(self.products, len(with_y) - 1), with_y
 
     @property
     def mean(self) -> Array:
@@ -47,12 +57,14 @@ def moments(problem: Problem, anchor: Array | None = None) -> Moments:
     def of_block(rows: slice) -> Array:
         Z = np.empty((len(y[rows]), d + 2), order=order)
         fill_design(X[rows], y[rows], problem.weights_of(rows), anchor, Z)
-        return inner_products(Z.T) if few else np.dot(Z.T, Z)
+        return Z
 
     with np.errstate(invalid="ignore", over="ignore"):
-        products = reduce(iadd, problem.map_blocks(of_block, "Gram matrix"))
+        product = (lambda Z: inner_products(Z.T)) if few else None
+        products = gram_matrix(of_block, (len(y), d + 2), product)
         products /= problem.total
         covariance, rest = products[:-1, :-1], products[-1, :-1] * problem.fit_intercept
         squares = covariance.diagonal().copy()
-        covariance -= rest[:, None] * rest
-        return Moments(anchor, rest, squares, covariance)
+        for rows in row_blocks(*covariance.shape):
+            covariance[rows] -= rest[rows, None] * rest
+        return Moments(anchor, rest, squares, products)

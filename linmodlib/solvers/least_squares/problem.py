@@ -1,12 +1,11 @@
 """The data of a least-squares or ridge problem, and what its solvers derive from it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from operator import iadd
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -18,15 +17,13 @@ from linmodlib._inputs import (
     require_finite,
     require_rows,
 )
-from linmodlib._threads import in_parallel, threads_for
+from linmodlib._threads import threads_for
 from linmodlib._types import Array
 from linmodlib.solvers.centring import centre
 from linmodlib.solvers.doubled import Pair, multiply, row_blocks, two_product
+from linmodlib.solvers.least_squares.design import Design
+from linmodlib.solvers.least_squares.gram import BLOCK_ENTRIES, SLIM
 
-R = TypeVar("R")
-
-_BLOCK_ENTRIES = 2**18  # enough work to hand to a thread
-_SLIM = 512  # BLAS shares out poorly the product for a Gram matrix up to this size
 _UNWEIGHTED = np.empty(0)
 
 
@@ -38,21 +35,6 @@ def positive_rows(X: Array, y: Any, weights: Any) -> tuple[Array, Array, Array |
     weights = check_sample_weight(weights, len(X))
     kept = slice(None) if weights.all() else weights > 0
     return X[kept], y[kept], weights[kept]
-
-
-def row_products(A: Array) -> Array:
-    """Return A @ A.T for a wide A."""
-    parts = _map_blocks(lambda j: A[:, j] @ A[:, j].T, A.T, "Gram matrix")
-    return reduce(iadd, parts)
-
-
-def _map_blocks(work: Callable[[slice], R], A: Array, description: str) -> list[R]:
-    length, width = A.shape
-    count = -(-length // max(_BLOCK_ENTRIES // max(width, 8), 4 * width))
-    size = -(-length // (count + count % 2 * (count > 1)))  # which threads share evenly
-    blocks = [slice(start, start + size) for start in range(0, length, size)]
-    threaded = width <= _SLIM or len(blocks) >= 8
-    return in_parallel(work, blocks, description, threaded=threaded)
 
 
 @dataclass(frozen=True)
@@ -95,9 +77,20 @@ class Problem:
         return self.weights / self.total
 
     @cached_property
+    def root(self) -> Array:
+        """The roots of the shares. If they are equal, they take no memory."""
+        if self.weights is None:
+            return np.broadcast_to(math.sqrt(1 / self.total), len(self.y))
+        return np.sqrt(self.weights / self.total)
+
+    @cached_property
     def target(self) -> tuple[Array, Array]:
         """The centred y, and its mean."""
         return self.centred(self.y)
+
+    def scaled_target(self, rows: slice = slice(None)) -> Array:
+        """Return the centred y, times the roots of the shares."""
+        return self.root[rows] * self.target[0][rows]
 
     @cached_property
     def baseline(self) -> float:
@@ -126,12 +119,8 @@ class Problem:
 
     def threads(self) -> AbstractContextManager[Any]:
         """Return the context to solve in. If X is slim, each thread takes a block."""
-        size, slim = self.X.size, min(self.X.shape) <= _SLIM
-        return threads_for(min(size, _BLOCK_ENTRIES) if slim else size)
-
-    def map_blocks(self, work: Callable[[slice], R], description: str) -> list[R]:
-        """Return work(rows) for blocks of rows that do not depend on the threads."""
-        return _map_blocks(work, self.X, description)
+        size, slim = self.X.size, min(self.X.shape) <= SLIM
+        return threads_for(min(size, BLOCK_ENTRIES) if slim else size)
 
     def times_penalty(self, values: Array) -> Pair:
         """Multiply the pair in the rows of `values` by -lam * sum(weights)."""
@@ -157,13 +146,17 @@ class Problem:
             return centre(values, self.shares)
         return values.copy(order="K"), np.zeros(values.shape[1:])
 
-    def design(self) -> tuple[Array, Array]:
-        """Return the A, centred and weighted, with A.T @ A = cov(x), and mean(x)."""
-        with np.errstate(invalid="ignore", over="ignore"):
-            A, mean = self.centred(self.X)
-            root = np.sqrt(self.shares)
-            A *= root[0] if self.weights is None else root[:, None]
-        return A, mean
+    def design(self, near: Array | None = None) -> Design:
+        """Return the A, centred and weighted, with A.T @ A = cov(x).
+
+        It is centred by way of a point `near` the mean, by default the heaviest row.
+        """
+        anchor = rest = np.zeros(self.X.shape[1])
+        if self.fit_intercept:
+            anchor = self.X[self.heaviest] if near is None else near
+            with np.errstate(invalid="ignore", over="ignore"):
+                rest = self.shares @ Design(self.X, anchor)
+        return Design(self.X, anchor, rest, self.root)
 
     def require_finite(self) -> None:
         """Raise an error that names the first NaN or infinity in X."""

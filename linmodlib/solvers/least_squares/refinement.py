@@ -22,6 +22,7 @@ from linmodlib.solvers.doubled import (
     residuals,
     times,
 )
+from linmodlib.solvers.least_squares.gram import map_blocks
 from linmodlib.solvers.least_squares.problem import Problem
 
 MOST_STEPS = 40
@@ -142,7 +143,7 @@ def _add_pull(problem: Problem, theta: Array, pull: Array) -> float:
         targets = problem.y[rows], problem.weights_of(rows)
         return add_pull(stored, transposed, rows.start, *targets, theta, part), part
 
-    losses, parts = zip(*problem.map_blocks(of_block, "Gradient"), strict=True)
+    losses, parts = zip(*map_blocks(of_block, problem.X.shape, "Gradient"), strict=True)
     if len(parts) > 1:
         terms = np.vstack(parts).T
         pull[:] = multiply(terms, (np.ones(2 * len(parts)), np.zeros(2 * len(parts))))

@@ -1,28 +1,27 @@
 """Factorise the n x n matrix A @ A.T + lam I, for A = sqrt(shares) * (X - mean)."""
 
 import numpy as np
-from scipy.linalg import lapack
 
-from linmodlib._cholesky import cholesky_solve
 from linmodlib._types import Array
 from linmodlib.solvers.doubled import EPS
+from linmodlib.solvers.least_squares.design import Design, row_products
 from linmodlib.solvers.least_squares.factorisations import (
     SAFE_CONTRACTION,
     SMALLEST_SQUARE,
     cholesky,
     column_norms,
-    invert_triangle,
     rounding_level,
     triangle,
 )
-from linmodlib.solvers.least_squares.problem import Problem, row_products
+from linmodlib.solvers.least_squares.problem import Problem
+from linmodlib.solvers.least_squares.triangle import Triangle
 
 
 def row_factor(problem: Problem) -> "RowFactor | None":
     """Return the factor, or None if the rows are too nearly dependent."""
     shift = _shift(problem)
     with np.errstate(invalid="ignore", over="ignore"):
-        Z = problem.X - shift if shift.any() else problem.X
+        Z = Design(problem.X, shift).held(besides=2) if shift.any() else problem.X
         products = row_products(Z)
         finite = np.isfinite(products.trace() + shift @ shift)
     if not finite:
@@ -49,9 +48,9 @@ def _shift(problem: Problem) -> Array:
 class RowFactor:
     """A triangular factor of the matrix, with Z the data less the shift."""
 
-    def __init__(self, problem: Problem, Z: Array, shift: Array) -> None:
+    def __init__(self, problem: Problem, Z: Array | Design, shift: Array) -> None:
         self.problem, self.Z = problem, Z
-        self.root = np.sqrt(problem.shares)
+        self.root = problem.root
         self.rest = (problem.shares @ Z) * problem.fit_intercept
         self.mean = shift + self.rest
         self.offset = float(np.linalg.norm(self.mean))
@@ -75,7 +74,7 @@ class RowFactor:
         if R is not None and self._accept(R, diagonal, "cholesky"):
             return True
         stack = np.empty((d + 1 + n, n), order="F")
-        np.subtract(self.Z.T, self.rest[:, None], out=stack[:d])
+        np.subtract(self.Z[:, :].T, self.rest[:, None], out=stack[:d])
         stack[d], stack[d + 1 :] = fill**0.5, lam**0.5 * np.eye(n)
         stack[: d + 1] *= self.root
         R = triangle(stack)
@@ -84,14 +83,17 @@ class RowFactor:
         return self._accept(R, diagonal, "qr")
 
     def _accept(self, R: Array, diagonal: Array, method: str) -> bool:
-        self.R, self.method, lam = R, f"{method} of the rows", self.problem.lam
+        self.R, self.method, lam = (
+            Triangle(R),
+            f"{method} of the rows",
+            self.problem.lam,
+        )
         if diagonal.sum() + EPS * self.offset**2 < 1e7 * lam:
             # A bound on the inverse's norm will do, and saves working the inverse out.
-            # LAPACK's estimate is seldom low by more than a factor of 3.
-            least = max(lam, lapack.dpocon(R.T, 1.0, uplo="L")[0] / 10)
+            least = max(lam, self.R.least_eigenvalue())
             variances = np.full(len(R), 1 / least)
         else:
-            least, variances = lam, column_norms(invert_triangle(R).T) ** 2
+            least, variances = lam, column_norms(self.R.invert().T) ** 2
         condition = np.sqrt(diagonal @ variances)
         self.sensitivity = np.sqrt(min(variances.sum(), 1 / least if least else np.inf))
         growth = condition**2 if method == "cholesky" else condition
@@ -101,7 +103,7 @@ class RowFactor:
 
     def solve(self, target: Array, within: float) -> tuple[Array, float]:
         """Return the solution, whose only residual is rounding's."""
-        return cholesky_solve(self.R.T, target), 0.0
+        return self.R.colour(self.R.whiten(target)), 0.0
 
     def combine(self, z: Array) -> Array:
         """Return z @ A, for z orthogonal to the roots of the shares."""

@@ -12,8 +12,10 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from linmodlib._types import Array
-from linmodlib.solvers.doubled import EPS
+from linmodlib._types import Array, Indices
+from linmodlib.solvers.doubled import EPS, row_blocks
+from linmodlib.solvers.least_squares.design import Design, row_products
+from linmodlib.solvers.least_squares.eigen import Finish, begin_eigh
 from linmodlib.solvers.least_squares.factorisations import (
     SAFE_CONTRACTION,
     SMALLEST_SQUARE,
@@ -23,23 +25,41 @@ from linmodlib.solvers.least_squares.factorisations import (
     rounding_level,
 )
 from linmodlib.solvers.least_squares.moments import moments
-from linmodlib.solvers.least_squares.problem import Problem, row_products
+from linmodlib.solvers.least_squares.problem import Problem
 
 # The eigenvalues of a Gram matrix keep ten digits down to this share of the largest.
 _RESOLVED = 1e-6
 _FAINT = 1e-10  # and down to this share a few can be found again from the data
 _EMPTY = 1e-12
+_FEW = 32  # at most one direction in this many may be faint
 
 
 @dataclass(frozen=True)
 class Spectrum:
-    """A = U @ diag(s) @ V.T, with s positive."""
+    """A = U @ diag(s) @ V.T, with s positive. A tall U is never formed whole."""
 
-    U: Array  # (n, rank)
     s: Array
+    z: Array  # U.T @ y, with y centred and weighted as A is
     mean: Array
+    basis: Array | Design
+    turn: Array | None  # U = basis @ turn, or else the basis itself
     find_V: Callable[[], Array]  # leave-one-out does without V, the most work if wide
-    A: Array | None = None  # kept only if it is wide
+    A: Array | Design | None = None  # kept only if its rows are independent
+
+    def rows_of_U(self, rows: slice | Indices) -> Array:
+        """Return U[rows]."""
+        return (
+            self.basis[rows, :]
+            if self.turn is None
+            else self.basis[rows, :] @ self.turn
+        )
+
+    def project(self, vectors: Array) -> Array:
+        """Return ``vectors @ U @ U.T``."""
+        shadows = vectors @ self.basis
+        if self.turn is not None:
+            shadows = shadows @ self.turn @ self.turn.T
+        return (self.basis @ shadows.T).T
 
     @cached_property
     def V(self) -> Array:
@@ -49,24 +69,21 @@ class Spectrum:
 
 def spectrum(problem: Problem) -> Spectrum:
     """Decompose through the smaller Gram matrix if that is accurate, else by QR."""
-    if not problem.is_wide:
-        return _by_columns(problem) or _by_qr(*problem.design())
-    A, mean = problem.design()
-    return _by_rows(problem, A, mean) or _by_qr(A, mean)
+    n, d = problem.X.shape
+    tall = n > d + d // (2 * _FEW)
+    return (_by_columns(problem) if tall else _by_rows(problem)) or _by_qr(problem)
 
 
 def spectral_factor(problem: Problem) -> Factor | None:
     """Factorise wide data whose rows repeat, if the rest is well conditioned."""
-    A, mean = problem.design()
-    svd = _by_rows(problem, A, mean)
-    if svd is None:
+    if (svd := _by_rows(problem)) is None:
         return None
-    size, V = np.hypot(column_norms(A), mean), svd.V
-    s = np.sqrt(svd.s**2 + problem.lam)
-    fitted = (np.sqrt(problem.shares) * problem.target[0]) @ svd.U * (svd.s / s)
+    mean, V, s = svd.mean, svd.V, np.sqrt(svd.s**2 + problem.lam)
+    size, fitted = np.hypot(_column_norms(problem.design()), mean), svd.z * (svd.s / s)
+    del svd
     contraction = rounding_level(len(mean)) * (s @ s) / s.min() ** 2
     contraction += EPS * np.linalg.norm(size) / s.min()
-    root = np.multiply(s[:, None], V.T, out=A[: len(s)])
+    root = s[:, None] * V.T
     V /= s
     target = float(problem.target[1]), problem.baseline
     return Factor(root, V, V, mean, *target, size, fitted, contraction, "svd")
@@ -77,8 +94,9 @@ class SpectralRows:
 
     method = "svd of the rows"
 
-    def __init__(self, problem: Problem, svd: Spectrum, A: Array) -> None:
-        self.U, self.A, self.mean, self.root = svd.U, A, svd.mean, problem.shares**0.5
+    def __init__(self, problem: Problem, svd: Spectrum, A: Array | Design) -> None:
+        self.U, self.A = svd.rows_of_U(slice(None)), A
+        self.mean, self.root = svd.mean, problem.root
         self.variances = svd.s**2 + problem.lam
         self.sensitivity = float(self.variances.min()) ** -0.5
         growth = float(self.variances.sum()) * self.sensitivity**2
@@ -89,8 +107,6 @@ class SpectralRows:
     def of(cls, problem: Problem, svd: Spectrum | None) -> "SpectralRows | None":
         """Return None unless the rows are independent, and the solves safe."""
         if svd is None or svd.A is None:
-            return None
-        if len(svd.s) + problem.fit_intercept != len(svd.A):
             return None
         solver = cls(problem, svd, svd.A)
         return solver if solver.contraction < SAFE_CONTRACTION else None
@@ -106,81 +122,109 @@ class SpectralRows:
 
 def _by_columns(problem: Problem) -> Spectrum | None:
     """Return the decomposition, or None if a direction is neither clear nor empty."""
-    (n, d), found = problem.X.shape, moments(problem)
-    mean, covariance = found.mean[:d], found.covariance[:d, :d]
-    split = _split(problem, covariance, mean, found.squares[:d].max())
-    if split is None:
+    found = moments(problem)
+    covariance, with_y = found.separate()
+    A = Design(problem.X, found.anchor[:-1], found.rest[:-1], problem.root)
+    if not _is_finite(problem, covariance, A.mean):
         return None
-    s, V, weak = split
-    U, root = np.empty((n, len(s))), np.sqrt(problem.shares)[:, None]
-    allowed = 4 * rounding_level(n) * np.sqrt(np.abs(covariance.diagonal()))
-    allowed = allowed @ np.abs(weak)
-    # The mean, had it been rounded, would not centre a column with a large offset.
-    anchor, rest, to_U = found.anchor[:d], found.rest[:d], V / s
+    norms, largest_term = (
+        np.sqrt(np.abs(covariance.diagonal())),
+        found.squares[:-1].max(),
+    )
+    finish = begin_eigh(covariance, problem.X.size)
+    del found, covariance
+    if (split := _split(finish, A.mean, largest_term)) is None:
+        return None
+    s, vectors = split
+    weak, V = np.hsplit(vectors, [-len(s)])
+    allowed = 4 * rounding_level(len(problem.y)) * norms @ np.abs(weak)
+    if weak.size and not (_column_norms(A, weak) <= allowed).all():
+        return None
+    V /= s
+    z = np.einsum(
+        "j,jk->k", with_y[:-1], V
+    )  # BLAS's threads would wake, and hinder ours
+    return Spectrum(s, z, A.mean, A, V, lambda: V * s)
 
-    def rotate(rows: slice) -> Array:
-        centred = problem.X[rows] - anchor
-        centred -= rest
-        centred *= root[0, 0] if problem.weights is None else root[rows]
-        np.matmul(centred, to_U, out=U[rows])
-        return column_norms(centred @ weak)
 
-    lengths = np.hypot.reduce(problem.map_blocks(rotate, "Rotating"))
-    return Spectrum(U, s, mean, lambda: V) if (lengths <= allowed).all() else None
-
-
-def _by_rows(problem: Problem, A: Array, mean: Array) -> Spectrum | None:
-    """Do the same for wide data."""
-    few = len(A) // 32
+def _by_rows(problem: Problem) -> Spectrum | None:
+    """Do the same for data that are wide, or nearly."""
+    design = problem.design()
+    (n, d), mean = design.shape, design.mean
     with np.errstate(invalid="ignore", over="ignore"):
-        split = _split(problem, row_products(A), mean, 0.0, n_faint=few)
-    if split is None:
+        A = design.held(besides=6)
+        products = row_products(A)
+    if not _is_finite(problem, products, mean):
         return None
-    s, U, weak = split
+    finish, few = begin_eigh(products, n * d), n // _FEW
+    del products
+    if (split := _split(finish, mean, 0.0, n_faint=few)) is None:
+        return None
+    s, vectors = split
+    weak = vectors[:, : -len(s)]
     # The Gram matrix blurs the weak directions together, and the data part them.
     if problem.fit_intercept < weak.shape[1] <= few:
         turn, faint, _ = np.linalg.svd(weak.T @ A, full_matrices=False)
-        if count := np.count_nonzero(faint**2 > _EMPTY * s[-1] ** 2):
-            weak = weak @ turn
-            s, U = np.append(faint[:count], s), np.hstack([weak[:, :count], U])
-            weak = weak[:, count:]
+        weak[:] = weak @ turn[:, ::-1]
+        s = np.append(faint[faint**2 > _EMPTY * s[-1] ** 2][::-1], s)
+    empty, U = np.hsplit(vectors, [-len(s)])
     # Centring leaves one direction empty. Any others must prove to be.
-    if weak.shape[1] > problem.fit_intercept:
-        allowed = 4 * rounding_level(len(A)) * column_norms(A)
-        if not (column_norms(weak.T @ A) <= allowed).all():
+    independent = empty.shape[1] == problem.fit_intercept
+    if empty.shape[1] > problem.fit_intercept:
+        leaks = (A @ (empty.T @ A).T).T @ U / s**2  # of the other directions into them
+        empty = empty - U @ leaks.T
+        allowed = 4 * rounding_level(n) * _column_norms(design)
+        if not (column_norms(empty.T @ A) <= allowed).all():
             return None
-    return Spectrum(U, s, mean, lambda: A.T @ (U / s), A)
+    z = np.einsum("i,ik->k", problem.scaled_target(), U)
+    return Spectrum(
+        s, z, mean, U, None, lambda: ((U / s).T @ A).T, A if independent else None
+    )
+
+
+def _column_norms(A: Design, right: Array | None = None) -> Array:
+    """Return the lengths of the columns of A, or of A @ right."""
+    blocks = (A[rows, :] for rows in row_blocks(*A.shape))
+    norms = [column_norms(Z if right is None else Z @ right) for Z in blocks]
+    return np.hypot.reduce(norms)
+
+
+def _is_finite(problem: Problem, gram: Array, mean: Array) -> bool:
+    """Say whether the squares are within range. Raise an error if X is not finite."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        finite = bool(np.isfinite(gram.trace() + mean @ mean))
+    if not finite:
+        problem.require_finite()
+    return finite
 
 
 def _split(
-    problem: Problem, gram: Array, mean: Array, largest_term: float, n_faint: int = 0
-) -> tuple[Array, Array, Array] | None:
-    """Return the singular values that `gram` resolves, their vectors, and the rest.
+    finish: Finish, mean: Array, largest_term: float, n_faint: int = 0
+) -> tuple[Array, Array] | None:
+    """Return the singular values that a Gram matrix resolves, and all its eigenvectors.
 
-    The rest must look empty, but for up to `n_faint`, as nearly square data have.
+    The others come first. They must look empty, but for up to `n_faint`, as nearly
+    square data have.
     """
-    with np.errstate(invalid="ignore", over="ignore"):
-        noise = EPS * EPS * (mean @ mean)
-        finite = np.isfinite(gram.trace() + noise)
-    if not finite:
-        problem.require_finite()
-        return None
-    variances, vectors = np.linalg.eigh(gram)
+    variances, vectors = finish()
     largest = max(float(variances[-1]), largest_term)
-    floor = max(float(noise) / _RESOLVED, SMALLEST_SQUARE)
+    floor = max(EPS * EPS * float(mean @ mean) / _RESOLVED, SMALLEST_SQUARE)
     k = np.count_nonzero(variances <= max(_RESOLVED * largest, floor))
     faint = variances[:k][variances[:k] > _EMPTY * largest]
-    if k == len(gram) or len(faint) > n_faint:
+    if k == len(variances) or len(faint) > n_faint:
         return None
     if (faint <= max(_FAINT * largest, floor)).any():
         return None
-    return np.sqrt(variances[k:]), vectors[:, k:], vectors[:, :k]
+    return np.sqrt(variances[k:]), vectors
 
 
-def _by_qr(A: Array, mean: Array) -> Spectrum:
-    basis = ColumnBasis.of(A, mean, len(A))
+def _by_qr(problem: Problem) -> Spectrum:
+    # Centred by way of an outlying row, the columns would keep a false direction.
+    A = problem.design(near=problem.design().mean)
+    basis = ColumnBasis.of(A.whole(), A.mean, len(problem.y), overwrite=True)
+    z = problem.scaled_target() @ basis.Q
     if not len(basis.root):
-        return Spectrum(basis.Q, np.empty(0), mean, lambda: basis.root.T)
+        return Spectrum(np.empty(0), z, A.mean, basis.Q, None, lambda: basis.root.T)
     norms = column_norms(basis.root)
     if norms.max() < 1e4 * norms.min(initial=np.inf, where=norms > 0):
         V, s, turn = np.linalg.svd(basis.root.T, full_matrices=False)
@@ -196,5 +240,5 @@ def _by_qr(A: Array, mean: Array) -> Spectrum:
         tiny = column_norms(inverse.T)[:, None] * s < 1e-2
         V = np.where(tiny, inverse @ turn * s, V)
     kept = s > SMALLEST_SQUARE**0.5
-    U = np.matmul(basis.Q, turn[:, kept], out=A[:, : kept.sum()])
-    return Spectrum(U, s[kept], mean, lambda: V[:, kept])
+    turn = turn[:, kept]
+    return Spectrum(s[kept], z @ turn, A.mean, basis.Q, turn, lambda: V[:, kept])

@@ -17,7 +17,7 @@ from operator import iadd
 import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
 
-from linmodlib._threads import threads_for
+from linmodlib._threads import threads_for_triangle
 from linmodlib._types import Array
 from linmodlib.solvers.doubled import row_blocks
 
@@ -146,7 +146,7 @@ def _blocks(X: Array, D: Array) -> Iterator[Array]:
 
 def _cholesky(matrix: Array, least_pivot: float) -> Array:
     scale = np.sqrt(matrix.diagonal())
-    with threads_for(matrix.size):  # or SciPy's threads contend with NumPy's
+    with threads_for_triangle(len(matrix)):  # or SciPy's threads contend with NumPy's
         R, failed = lapack.dpotrf(matrix.T, overwrite_a=True, clean=False)
     if failed or not (R.diagonal() > least_pivot * scale).all():
         raise np.linalg.LinAlgError("The Newton system is singular to rounding.")

@@ -1,0 +1,76 @@
+"""Gram matrices of data that are worked out a block of rows at a time."""
+
+from collections.abc import Callable
+from functools import partial, reduce
+from itertools import combinations
+from operator import iadd
+from typing import TypeVar
+
+import numpy as np
+
+from linmodlib._progress import progress
+from linmodlib._threads import in_parallel
+from linmodlib._types import Array
+from linmodlib.solvers.doubled import row_blocks
+
+R = TypeVar("R")
+
+BLOCK_ENTRIES = 2**18  # enough work to hand to a thread
+SLIM = 512  # up to this size, a Gram matrix is small and poorly shared out by BLAS
+PANEL = 256  # rows or columns, enough for a matrix product to run at full speed
+_TILE = 320
+
+
+def map_blocks(
+    work: Callable[[slice], R], shape: tuple[int, ...], description: str
+) -> list[R]:
+    """Return work(rows) for blocks of rows that do not depend on the threads."""
+    length, width = shape
+    count = -(-length // max(BLOCK_ENTRIES // max(width, 8), 4 * width))
+    blocks = _even_parts(length, count + count % 2 * (count > 1))  # to share evenly
+    return in_parallel(work, blocks, description)
+
+
+def gram_matrix(
+    block_of: Callable[[slice], Array],
+    shape: tuple[int, ...],
+    product: Callable[[Array], Array] | None = None,
+) -> Array:
+    """Return Z.T @ Z, where ``Z[rows] = block_of(rows)`` has the given shape.
+
+    A `product` that is given works out the same for one block.
+    """
+
+    def of_block(rows: slice) -> Array:
+        Z = block_of(rows)
+        return Z.T @ Z if product is None else product(Z)
+
+    length, width = shape
+    if width <= SLIM or length > 28 * width:  # threads can take a block of rows each
+        return reduce(iadd, map_blocks(of_block, shape, "Gram matrix"))
+    # The matrix may be as large as the data, so threads add to its tiles in place.
+    panels = _even_parts(width, -(-width // _TILE))
+    diagonal, above = [(j, j) for j in panels], list(combinations(panels, 2))
+    total = np.zeros((width, width))
+
+    def add(Z: Array, tile: tuple[slice, slice]) -> None:
+        total[tile] += Z[:, tile[0]].T @ Z[:, tile[1]]
+
+    for rows in progress(_even_parts(length, 4), "Gram matrix"):
+        in_parallel(partial(add, block_of(rows)), above + diagonal, "Gram matrix")
+    for j, k in above:
+        total[k, j] = total[j, k].T
+    return total
+
+
+def leading_block(matrix: Array, size: int) -> Array:
+    """Return ``matrix[:size, :size]``, made contiguous by overwriting the matrix."""
+    block = matrix.reshape(-1)[: size * size].reshape(size, size)
+    for rows in row_blocks(size, size):
+        block[rows] = matrix[:size, :size][rows]
+    return block
+
+
+def _even_parts(length: int, count: int) -> list[slice]:
+    size = -(-length // count)
+    return [slice(start, start + size) for start in range(0, length, size)]

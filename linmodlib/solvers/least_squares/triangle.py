@@ -1,0 +1,38 @@
+"""The triangle R of a matrix M = R.T @ R, and how ill conditioned M is."""
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from linmodlib._types import Array
+from linmodlib.solvers.least_squares.factorisations import invert_triangle
+
+
+class Triangle:
+    """Solves with R and multiplies by it, holding either R or its inverse."""
+
+    def __init__(self, R: Array) -> None:
+        self._lower = np.asfortranarray(R.T)
+        self._divide, self._multiply = blas.dtrsv, blas.dtrmv
+
+    def whiten(self, v: Array) -> Array:
+        """Return v @ inv(R)."""
+        return np.asarray(self._divide(self._lower, v, lower=True))
+
+    def colour(self, v: Array) -> Array:
+        """Return inv(R) @ v."""
+        return np.asarray(self._divide(self._lower, v, lower=True, trans=True))
+
+    def times(self, v: Array) -> Array:
+        """Return R @ v."""
+        return np.asarray(self._multiply(self._lower, v, lower=True, trans=True))
+
+    def least_eigenvalue(self) -> float:
+        """Return a number that is very likely below the least eigenvalue of M."""
+        # LAPACK's estimate of the inverse's norm is seldom low by more than 3 times.
+        return float(lapack.dpocon(self._lower, 1.0, uplo="L")[0]) / 10
+
+    def invert(self) -> Array:
+        """Return inv(R), which takes the place of R. Call this once, and last."""
+        invert_triangle(self._lower.T, overwrite=True)
+        self._divide, self._multiply = self._multiply, self._divide
+        return self._lower.T
