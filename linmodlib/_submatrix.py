@@ -6,9 +6,12 @@ from linmodlib._compiled import ANY_MATRIX, MATRIX_OUT, compiled
 from linmodlib._types import Array, Indices
 
 
-def submatrix(A: Array, rows: Indices, columns: Indices) -> Array:
+def submatrix(
+    A: Array, rows: Indices, columns: Indices, out: Array | None = None
+) -> Array:
     """Return ``A[rows][:, columns]``. The indices must be in range, from 0."""
-    _fill(A, rows, columns, picked := np.empty((len(rows), len(columns))))
+    picked = np.empty((len(rows), len(columns))) if out is None else out
+    _fill(A, rows, columns, picked)
     return picked
 
 

@@ -11,9 +11,16 @@ from linmodlib._threads import in_parallel, one_blas_thread
 from linmodlib._types import Array
 from linmodlib.certificate import DEFAULT_TOL
 from linmodlib.models._base import LinearRegressor, TrainingSet
-from linmodlib.solvers.lasso.fit import DEFAULT_MAX_ITER, lam_grid, lasso_path, solve
-from linmodlib.solvers.lasso.folds import Fold, Folds, condense, marked
+from linmodlib.solvers.lasso.fit import DEFAULT_MAX_ITER, lam_grid, solve
+from linmodlib.solvers.lasso.folds import (
+    Folds,
+    condense,
+    consecutive_folds,
+    listed,
+    marked,
+)
 from linmodlib.solvers.lasso.problem import LassoProblem
+from linmodlib.solvers.lasso.validation import held_out_errors
 from linmodlib.solvers.ridge_path import check_lams
 
 _ADVICE = "Raise max_iter or lam, or drop columns that nearly repeat others."
@@ -217,7 +224,7 @@ class LassoCV(_SparseRegressor):
             )
         # Each thread holds copies of its fold, and very small folds only queue.
         threaded = _THREADED_SIZES[0] < X.size < _THREADED_SIZES[1]
-        validate = partial(self._validate, X, y, weights, lams)
+        validate = partial(held_out_errors, X, y, weights, lams, **self._settings())
         results = in_parallel(validate, folds, "Folds", threaded=threaded)
         errors, converged = zip(*results, strict=True)
         shares = [weights[test].sum() for _, test in folds]
@@ -246,25 +253,6 @@ class LassoCV(_SparseRegressor):
         problem = LassoProblem.of(data.X, data.y, data.weights, self.fit_intercept)
         return lam_grid(problem, self.lams)
 
-    def _validate(
-        self,
-        X: Array,
-        y: Array,
-        weights: Array,
-        lams: Array,
-        fold: Fold,
-    ) -> tuple[Array, bool]:
-        """Return each lam's error on the test rows, and whether all fits converged."""
-        train, test = fold
-        path = lasso_path(
-            X[train], y[train], lams, weights=weights[train], **self._settings()
-        )
-        misses = X[test] @ path.coefs.T
-        misses += path.intercepts
-        misses -= y[test, None]
-        errors = weights[test] @ np.square(misses, out=misses) / weights[test].sum()
-        return errors, all(certificate.converged for certificate in path.certificates)
-
 
 def _folds(cv: Any, data: TrainingSet, groups: Any, n_given: int) -> Folds:
     """Return the training and test rows of each fold, as positions in `data`."""
@@ -276,6 +264,8 @@ def _folds(cv: Any, data: TrainingSet, groups: Any, n_given: int) -> Folds:
     splitter = check_cv(cv)
     if is_count and groups is not None:
         splitter = GroupKFold(splitter.get_n_splits())
+    if is_count and groups is None and splitter.get_n_splits() <= len(data.y):
+        return consecutive_folds(len(data.y), splitter.get_n_splits())
     if is_count or (hasattr(cv, "split") and not hasattr(cv, "test_fold")):
         splits = splitter.split(data.X, data.y, groups)
     else:
@@ -286,7 +276,9 @@ def _folds(cv: Any, data: TrainingSet, groups: Any, n_given: int) -> Folds:
         splits = ((train[train >= 0], test[test >= 0]) for train, test in moved)
     n = len(data.y)
     folds = [
-        (marked(np.asarray(train), n), test) for train, test in splits if len(test)
+        (marked(np.asarray(train), n), listed(test))
+        for train, test in splits
+        if len(test)
     ]
     sizes = [train.sum() if train.dtype == bool else len(train) for train, _ in folds]
     if not folds or not all(sizes):

@@ -13,6 +13,7 @@ from linmodlib._threads import threads_for
 from linmodlib._types import Array
 from linmodlib.solvers.doubled import EPS, row_blocks
 from linmodlib.solvers.lasso.problem import LassoProblem
+from linmodlib.solvers.least_squares.design import Design
 from linmodlib.solvers.least_squares.factorisations import cholesky, stacked_triangle
 from linmodlib.solvers.least_squares.moments import Moments, moments
 from linmodlib.solvers.least_squares.problem import Problem
@@ -23,13 +24,19 @@ _BLOCK_ROWS = 2048
 
 
 def compact_problem(
-    X: Array, y: Array, weights: Array | None, fit_intercept: bool
+    X: Array,
+    y: Array,
+    weights: Array | None,
+    fit_intercept: bool,
+    overwrite: bool = False,
 ) -> LassoProblem:
     """Return the problem, in d + 1 rows if it is tall. X is checked to be finite."""
     if _is_tall(X) and (small := from_moments(X, y, weights, fit_intercept)):
         return small
     with threads_for(X.size):
-        return compressed(LassoProblem.of(X, y, weights, fit_intercept))
+        return compressed(
+            LassoProblem.of(X, y, weights, fit_intercept, None, overwrite)
+        )
 
 
 def from_moments(
@@ -61,17 +68,16 @@ def compressed(problem: LassoProblem) -> LassoProblem:
     if not _is_tall(problem.rows):
         return problem
     n_rows, d = problem.rows.shape
-    shift = 0.0 if problem.shift is None else problem.shift
     blocks = (
-        np.column_stack([problem.rows[rows] - shift, problem.y[rows]])
+        np.column_stack([problem.rows[rows, :], problem.y[rows]])
         for rows in row_blocks(n_rows, d, fewest=max(_BLOCK_ROWS, 2 * d))
     )
     R = stacked_triangle(blocks, d + 1)
-    return replace(problem, rows=R[:, :-1].copy(), y=R[:, -1].copy(), shift=None)
+    return replace(problem, rows=R[:, :-1].copy(), y=R[:, -1].copy())
 
 
-def _is_tall(X: Array) -> bool:
-    return len(X) > 2 * (X.shape[1] + 1)
+def _is_tall(X: Array | Design) -> bool:
+    return X.shape[0] > 2 * (X.shape[1] + 1)
 
 
 def _root(found: Moments) -> tuple[Array, float]:

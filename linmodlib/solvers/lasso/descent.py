@@ -85,7 +85,7 @@ class Descent:
 
     def _stops_before(self, lam: float) -> list[Penalty]:
         """Return penalties to pass through: a long jump lets in too many columns."""
-        n, d = self.problem.rows.shape
+        n, d = self.problem.n_rows, len(self.w)
         if d < n or self.lam <= _LONGEST_JUMP * lam:
             return []
         halves = (self.lam / 2**k for k in range(1, _MOST_STOPS + 1))
@@ -140,12 +140,12 @@ class Descent:
 
     def _round(self, penalty: Penalty, passing: bool) -> _Outcome:
         """Improve w on the working set. A penalty in `passing` needs no digits."""
-        n, size = len(self.problem.y), int(np.count_nonzero(self.w))
+        n, size = self.problem.n_rows, int(np.count_nonzero(self.w))
         crowded = penalty.ridge > 0 and size > max(1.5 * n, _SMALL_SUPPORT)
         if crowded and not self._overcounted:
             return self._round_on_dual(penalty)
         columns, outcome, self._dual_certificate = self.working_set, None, None
-        waiting = columns.admit(self.w, self.correlations, penalty.threshold)
+        waiting = columns.admit(self.w, self.correlations, penalty)
         # Without the ridge, sweeps crawl as the support nears n.
         sweepable = 2 * size < n or (self._is_dense_net(penalty) and not crowded)
         if self._sweeping_rounds and sweepable:

@@ -5,8 +5,9 @@
 `descent` solves for one lam, and `homotopy` follows the lasso's path through many.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -70,7 +71,7 @@ def solve(
     lam = check_number("lam", lam)
     l1_ratio = _check_settings(l1_ratio, tol, max_iter)
     if lam * l1_ratio == 0:
-        return _without_l1(X, y, lam, weights, fit_intercept, column_names)
+        return without_l1(X, y, lam, weights, fit_intercept, column_names)
     X, y = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.float64)
     long = X.ndim == 2 and len(X) >= _LONG and X.shape[1] <= FEW_COLUMNS
     problem = from_moments(X, y, weights, fit_intercept) if long else None
@@ -118,31 +119,46 @@ def lasso_path(
     problem = compact_problem(X, y, weights, fit_intercept)
     grid = check_lams(lams) if np.ndim(lams) else lam_grid(problem, lams, l1_ratio)
     negated, places = np.unique(-grid, return_inverse=True)
-    ahead = -negated
-    sparse = ahead[ahead * l1_ratio > 0]
+    dense = partial(without_l1, X, y, weights=weights, fit_intercept=fit_intercept)
     with threads_for(problem.rows.size):
-        columns, found = WorkingSet(problem, _SLIM), Stretch()
-        if l1_ratio == 1:
-            found = homotopy(columns, sparse, tol, max_iter)
-        coefs = [w for batch in found.coefs for w in batch]
-        intercepts = [problem.y_mean - batch @ problem.x_mean for batch in found.coefs]
-        done, fits = len(coefs), []
-        if done < len(sparse):
-            descent = Descent(columns, l1_ratio, tol, max_iter)
-            if done:
-                descent.start_at(coefs[-1], sparse[done - 1])
-            rest = progress(sparse[done:].tolist(), "Lasso path")
-            fits = [descent.fit(lam) for lam in rest]
-    dense = ahead[len(sparse) :].tolist()
-    fits += [_without_l1(X, y, lam, weights, fit_intercept) for lam in dense]
-    certificates = found.certificates + [fit.certificate for fit in fits]
-    coefs += [fit.w for fit in fits]
+        found = list(stretches(problem, -negated, l1_ratio, dense, tol, max_iter))
+    coefs = [w for stretch in found for w in stretch.coefs]
+    certificates = [each for stretch in found for each in stretch.certificates]
     return LassoPath(
         grid,
         np.array([coefs[place] for place in places.tolist()]),
-        np.concatenate([*intercepts, [fit.b for fit in fits]])[places],
+        np.concatenate([stretch.intercepts for stretch in found])[places],
         [certificates[place] for place in places.tolist()],
     )
+
+
+def stretches(
+    problem: LassoProblem,
+    lams: Array,
+    l1_ratio: float,
+    dense: Callable[[float], LassoFit],
+    tol: float,
+    max_iter: int,
+) -> Iterator[Stretch]:
+    """Yield the solutions for decreasing `lams`. `dense` fits those with no L1 term."""
+    _check_settings(l1_ratio, tol, max_iter)
+    sparse, done = lams[lams * l1_ratio > 0], 0
+    columns = WorkingSet(problem, _SLIM)
+    if l1_ratio == 1:
+        for last in homotopy(columns, sparse, tol, max_iter):
+            done += len(last.coefs)
+            yield last
+    if done < len(sparse):
+        descent = Descent(columns, l1_ratio, tol, max_iter)
+        if done:
+            descent.start_at(last.coefs[-1], sparse[done - 1])
+        rest = progress(sparse[done:].tolist(), "Lasso path")
+        yield from (_as_stretch(descent.fit(lam)) for lam in rest)
+    yield from (_as_stretch(dense(lam)) for lam in lams[len(sparse) :].tolist())
+
+
+def _as_stretch(fit: LassoFit) -> Stretch:
+    return Stretch(fit.w[None], np.array([fit.b]), [fit.certificate])
 
 
 def lam_max(
@@ -192,7 +208,7 @@ def _check_settings(l1_ratio: float, tol: float, max_iter: int) -> float:
     return check_number("l1_ratio", l1_ratio, maximum=1.0)
 
 
-def _without_l1(
+def without_l1(
     X: Array,
     y: Array,
     lam: float,

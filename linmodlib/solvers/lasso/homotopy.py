@@ -10,10 +10,12 @@ path is followed on a working set, through a batch of thresholds. One matrix pro
 then certifies the whole batch, or shows which columns were missing.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from linmodlib._packing import packed_block, unpack_block
 from linmodlib._progress import progress
 from linmodlib._threads import threads_for
 from linmodlib._types import Array, Indices
@@ -26,67 +28,72 @@ from linmodlib.solvers.lasso.working_set import WorkingSet
 # Where kinks come faster than this, coordinate descent is the cheaper way on.
 _FREE_KINKS, _KINKS_PER_LAM = 32, 16
 _LONGEST_FALL = 0.65  # the ratio of thresholds over which a working set can be guessed
-_BATCH_ENTRIES = 2**18
+_BATCH_ENTRIES = 2**15
 _WORK_BETWEEN_INTERRUPTS = 2**32
 
 
-@dataclass
-class Stretch:
-    """The first solutions of a path, a batch to each entry of `coefs`."""
+class Stretch(NamedTuple):
+    """The solutions for some successive values of lam."""
 
-    coefs: list[Array] = field(default_factory=list)
-    certificates: list[Certificate] = field(default_factory=list)
+    coefs: Array
+    intercepts: Array
+    certificates: list[Certificate]
 
 
-def homotopy(columns: WorkingSet, lams: Array, tol: float, max_iter: int) -> Stretch:
-    """Return the solutions for decreasing `lams`, as far as they are cheap and sure."""
-    problem, found = columns.problem, Stretch()
+def homotopy(
+    columns: WorkingSet, lams: Array, tol: float, max_iter: int
+) -> Iterator[Stretch]:
+    """Yield the solutions for decreasing `lams`, as far as they are cheap and sure."""
+    problem, done = columns.problem, 0
     thresholds, c = problem.n / 2 * lams, problem.correlations_at_zero
     w, t, expected = np.zeros(len(c)), float(np.abs(c).max()), c
-    longest = max(_BATCH_ENTRIES // max(problem.rows.shape), 8)
+    longest = max(_BATCH_ENTRIES // max(problem.rows.shape), 10)
     advanced = True
     for _ in progress(range(4 * len(lams)), "Lasso path"):
-        batch = thresholds[len(found.certificates) :][:longest]
+        batch = thresholds[done:][:longest]
         if not len(batch):
             break
         if not columns.is_everything:
             batch = batch[: max(np.count_nonzero(batch >= _LONGEST_FALL * t), 1)]
-        if not (columns.admit(w, expected, batch[-1]) or advanced):
+        if not (columns.admit(w, expected, Penalty(batch[-1], 0.0)) or advanced):
             break
         V = _on_working_set(columns, w, c, t, batch, max_iter)
         if not len(V):
             break
         W, C, objectives, gaps = _judged(columns, V, batch[: len(V)])
         count = int(np.logical_and.accumulate(gaps <= tol * objectives).sum())
-        found.coefs.append(W[:count])
-        found.certificates += [
-            Certificate(objective, max(gap, 0.0), 0, True)
-            for objective, gap in zip(
-                objectives[:count].tolist(), gaps.tolist(), strict=False
-            )
-        ]
-        advanced = count > 0
+        done, advanced = done + count, count > 0
         if advanced:
+            certificates = [
+                Certificate(objective, max(gap, 0.0), 0, True)
+                for objective, gap in zip(
+                    objectives[:count].tolist(), gaps.tolist(), strict=False
+                )
+            ]
+            intercepts = problem.y_mean - W[:count] @ problem.x_mean
+            yield Stretch(W[:count], intercepts, certificates)
             # Expect a correlation to keep to its trend, or at best to fall as t does.
             trend, fall = C[count - 1] - c, _LONGEST_FALL
             w, c, t = W[count - 1], C[count - 1], min(t, batch[count - 1])
             expected = np.maximum(np.abs(c + fall * trend), fall * np.abs(c))
         if count < len(V):
             expected = np.maximum(np.abs(expected), np.abs(C[count:]).max(axis=0))
-    return found
 
 
 def _on_working_set(
     columns: WorkingSet, w: Array, c: Array, t: float, batch: Array, max_iter: int
 ) -> Array:
     """Return the set's coefficients for the first thresholds, given w and c at t."""
-    gram, v = columns.gram(), w[columns.indices]
-    support, size = np.flatnonzero(v), min(len(v), len(columns.problem.y))
-    solutions, R = np.empty((len(batch), len(v))), np.empty((size, size))
-    if len(support):
-        if (factor := factorise(gram, support, 0.0)[1]) is None:
+    gram, v = columns.gram(growing=True), w[columns.indices]
+    support, size = np.flatnonzero(v), min(len(v), columns.problem.n_rows)
+    solutions, R = np.empty((len(batch), len(v))), columns.spare(size)
+    if count := len(support):
+        if (
+            count > size
+            or factorise(gram, support, 0.0, packed_block(R, count)) is None
+        ):
             return solutions[:0]
-        R[: len(support), : len(support)] = factor
+        unpack_block(R, count)
     per_lam = _KINKS_PER_LAM + len(support) // 16
     most = min(_FREE_KINKS + per_lam * len(batch), max_iter)
     most = min(most, _WORK_BETWEEN_INTERRUPTS // max(len(v) * size, 1))

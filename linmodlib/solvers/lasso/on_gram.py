@@ -4,6 +4,8 @@ Coordinate descent finds the signs of the solution long before it finds the digi
 So a few sweeps alternate with the linear solve that is exact if the signs are right.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from linmodlib._compiled import ANY_ORDER, MATRIX_OUT, VECTOR_OUT, compiled
@@ -14,19 +16,21 @@ from linmodlib.solvers.coordinate_descent import sweep
 from linmodlib.solvers.lasso.problem import Penalty
 from linmodlib.solvers.least_squares.factorisations import cholesky
 
+Spare = Callable[[int], Array]  # lends a square matrix of a given size
+
 _MOST_ROUNDS = 20
 _SLACK = 1e-9  # in the optimality conditions, as a share of the threshold
 _DAMPING = 1e-11  # lets dependent columns be factorised
 
 
 def minimise(
-    gram: Array, at_zero: Array, w: Array, penalty: Penalty, rough: bool
+    gram: Array, at_zero: Array, w: Array, penalty: Penalty, rough: bool, spare: Spare
 ) -> None:
     """Move w to the minimum, or near it. `at_zero` holds the correlations of w = 0."""
     correlations = at_zero - gram @ w
     for _ in range(_MOST_ROUNDS):
         _sweep_until_signs_settle(gram, correlations, w, penalty)
-        solve_on_support(gram, correlations, w, penalty)
+        solve_on_support(gram, correlations, w, penalty, spare)
         if rough:
             return
         correlations = at_zero - gram @ w
@@ -37,7 +41,7 @@ def minimise(
         if w[wrong].all():
             break
     # Damping leaves an error after a long step. One more solve removes it.
-    solve_on_support(gram, correlations, w, penalty)
+    solve_on_support(gram, correlations, w, penalty, spare)
 
 
 def _sweep_until_signs_settle(
@@ -53,33 +57,32 @@ def _sweep_until_signs_settle(
             return
 
 
-def factorise(
-    gram: Array, support: Indices, ridge: float
-) -> tuple[Array, Array | None]:
-    """Return ``X_S^T X_S + ridge I``, and its upper Cholesky factor if it has one."""
-    hessian = submatrix(gram, support, support)
+def factorise(gram: Array, support: Indices, ridge: float, out: Array) -> Array | None:
+    """Return the upper Cholesky factor of ``X_S^T X_S + ridge I``, if it has one."""
+    hessian = submatrix(gram, support, support, out)
     diagonal = hessian.reshape(-1)[:: len(support) + 1]
     diagonal += ridge + _DAMPING * diagonal
-    return hessian, cholesky(hessian)
+    return cholesky(hessian, overwrite=True)
 
 
 def solve_on_support(
-    gram: Array, correlations: Array, w: Array, penalty: Penalty
+    gram: Array, correlations: Array, w: Array, penalty: Penalty, spare: Spare
 ) -> None:
     """Move w to the minimum for its signs, dropping coefficients that reach zero."""
     support = w.nonzero()[0]
     if len(support) == 0:
         return
-    hessian, factor = factorise(gram, support, penalty.ridge)
-    if factor is None:
+    if (factor := factorise(gram, support, penalty.ridge, spare(len(support)))) is None:
         return
     start = w[support]
     slope = correlations[support] - penalty.ridge * start
     slope -= np.copysign(penalty.threshold, start)
     end = start.copy()
     if _walk_within_signs(factor, slope.copy(), end):
-        step = end - start
-        if not step @ hessian @ step <= 2 * slope @ step:  # rounding spoilt the walk
+        step = np.zeros(len(w))
+        step[support] = end - start
+        bend = step @ (gram @ step + penalty.ridge * step)
+        if not bend <= 2 * slope @ step[support]:  # rounding spoilt the walk
             return
     w[support] = end
 

@@ -13,7 +13,7 @@ where ``w_j = 0``, and ``c_j = threshold sign(w_j) + ridge w_j`` elsewhere.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -25,6 +25,10 @@ from linmodlib.certificate import DEFAULT_TOL, Certificate, certify
 from linmodlib.penalties import soft_threshold
 from linmodlib.solvers.centring import centre
 from linmodlib.solvers.lasso.column_loops import column_sums, gather
+from linmodlib.solvers.least_squares.design import Design, scores
+from linmodlib.solvers.least_squares.factorisations import design_norms
+from linmodlib.solvers.least_squares.gram import gram_matrix
+from linmodlib.solvers.least_squares.problem import Problem
 
 _ROUNDING = 8 * np.finfo(np.float64).eps
 _TINY, _LARGEST = np.finfo(np.float64).tiny, np.finfo(np.float64).max
@@ -76,16 +80,15 @@ class LassoFit:
 class LassoProblem:
     """Centred, weighted data, whose mean loss is ``||y - X w||^2 / n``.
 
-    X is ``rows - shift``. A centred copy costs as much as ten products, so if the
-    means are small the methods correct for them instead, and `X` may never be formed.
+    A centred copy costs as much as ten products, so if the means are small `rows`
+    corrects its products for them instead, and `X` may never be formed.
     """
 
-    rows: Array
+    rows: Array | Design
     y: Array
     n: float
     x_mean: Array
     y_mean: float
-    shift: Array | None = None
 
     @classmethod
     def of(
@@ -95,29 +98,49 @@ class LassoProblem:
         weights: Array | None = None,
         fit_intercept: bool = True,
         column_names: Sequence[Any] | None = None,
+        overwrite: bool = False,
     ) -> "LassoProblem":
-        """Check that X is finite, and centre and weight it in at most one copy."""
+        """Check that X is finite, and centre and weight it in at most one copy.
+
+        No copy is made of an X that may be overwritten.
+        """
         X, y = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.float64)
-        weights = (
-            np.ones(len(y)) if weights is None else np.asarray(weights, np.float64)
-        )
+        if weights is not None:
+            weights = np.asarray(weights, np.float64)
         require_rows(X, y, weights)
-        relative = weights / weights.max()
-        weighted = relative.min() < 1
-        n, x_mean, y_mean = float(relative.sum()), np.zeros(X.shape[1]), np.zeros(())
+        n, x_mean, y_mean = float(len(y)), np.zeros(X.shape[1]), np.zeros(())
+        root = shares = None
+        if weights is not None and weights.min() < weights.max():
+            relative = weights / weights.max()
+            n = float(relative.sum())
+            root, shares = np.sqrt(relative), relative / n
         if fit_intercept:
-            y, y_mean = centre(y, relative / n)
+            y, y_mean = centre(y, shares)
             large = X.size >= _WORTH_NOT_COPYING and X.flags.forc
-            if large and not weighted and (lazy := cls._uncopied(X, y, float(y_mean))):
+            if large and root is None and (lazy := cls._uncopied(X, y, float(y_mean))):
                 return lazy
         require_finite(X, "X", column_names)
         if fit_intercept:
-            X, x_mean = centre(X, relative / n)
-        if weighted:
-            root = np.sqrt(relative)
-            X = np.multiply(X, root[:, None], out=X if fit_intercept else None)
-            y = y * root
+            (X, x_mean), overwrite = centre(X, shares, in_place=overwrite), True
+        if root is not None:
+            X, y = np.multiply(X, root[:, None], out=X if overwrite else None), y * root
         return cls(X, y, n, x_mean, float(y_mean))
+
+    @classmethod
+    def in_place_of(
+        cls, X: Array, y: Array, weights: Array, fit_intercept: bool
+    ) -> "LassoProblem":
+        """Never copy X, which must be finite. A weight of zero leaves a row out."""
+        weighted = Problem(X, y, weights / weights.max(), 0.0, fit_intercept)
+        rows, n = weighted.design(), weighted.total
+        norms, mean = design_norms(rows) * n**0.5, rows.mean
+        if _are_small(mean, norms**2, n):
+            rows = replace(rows, anchor=None, rest=mean)
+        rows = replace(rows, root=weighted.root * n**0.5)
+        y, y_mean = weighted.scaled_target() * n**0.5, float(weighted.target[1])
+        problem = cls(rows, y, n, mean, y_mean)
+        vars(problem).update(norms=norms)
+        return problem
 
     @classmethod
     def _uncopied(cls, X: Array, y: Array, y_mean: float) -> "LassoProblem | None":
@@ -132,9 +155,9 @@ class LassoProblem:
             return None
         mean = sums[0] / n
         squares = sums[1] - n * mean**2
-        if not (n * mean**2 <= _SMALL_MEAN**2 * squares).all():
+        if not _are_small(mean, squares, n):
             return None
-        problem = cls(X, y, float(n), mean, y_mean, shift=mean)
+        problem = cls(Design(X, None, mean), y, float(n), mean, y_mean)
         at_zero = sums[2] - y.sum() * mean
         vars(problem).update(norms=np.sqrt(squares), correlations_at_zero=at_zero)
         return problem
@@ -142,16 +165,24 @@ class LassoProblem:
     @cached_property
     def X(self) -> Array:
         """The centred, weighted rows."""
-        return self.rows if self.shift is None else self.rows - self.shift
+        return self.rows[:, :]
 
     @cached_property
     def gram(self) -> Array:
         """X^T X."""
-        gram = self.rows.T @ self.rows
-        if self.shift is not None:
-            root = np.sqrt(self.n) * self.shift
-            gram -= np.outer(root, root)
-        return gram
+        return self.fill_gram(np.empty((self.rows.shape[1],) * 2))
+
+    def fill_gram(self, out: Array) -> Array:
+        """Put X^T X in `out`, and return it."""
+        if isinstance(A := self.rows, Design):
+            return gram_matrix(lambda rows: A[rows, :], A.shape, out=out)
+        return np.matmul(A.T, A, out=out)
+
+    @cached_property
+    def n_rows(self) -> int:
+        """The number of rows of positive weight."""
+        root = self.rows.root if isinstance(self.rows, Design) else None
+        return len(self.y) if root is None else int(np.count_nonzero(root))
 
     @cached_property
     def norms(self) -> Array:
@@ -167,23 +198,24 @@ class LassoProblem:
 
     def correlate(self, u: Array) -> Array:
         """Return X^T u, for a vector u or for each row of a matrix."""
-        c = u @ self.rows
-        if self.shift is not None:
-            c -= u.sum(axis=-1, keepdims=True) * self.shift
-        return c
+        return u @ self.rows
 
     def residuals(self, w: Array) -> Array:
         """Return y - X w, for a vector w or for each row of a matrix."""
-        residuals = self.y - w @ self.rows.T
-        if self.shift is not None:
-            residuals += (w @ self.shift)[..., None]
-        return residuals
+        return self.y - scores(self.rows, w)
 
     def copy_columns(self, indices: Indices, out: Array, unit: bool) -> None:
         """Put some columns of X in the rows of `out`, at length 1 if `unit`."""
-        shifts = np.zeros(len(indices)) if self.shift is None else self.shift[indices]
         norms = np.maximum(self.norms[indices], _TINY) if unit else np.ones(len(out))
-        gather(self.rows, indices, shifts, 1 / norms, out)
+        if not isinstance(A := self.rows, Design):
+            gather(A, indices, np.zeros(len(indices)), 1 / norms, out)
+            return
+        first = A.rest if A.anchor is None else A.anchor
+        gather(A.X, indices, first[indices], 1 / norms, out)
+        if A.anchor is not None:
+            out -= (A.rest[indices] / norms)[:, None]
+        if A.root is not None:
+            out *= A.root
 
     @cached_property
     def baseline(self) -> float:
@@ -287,6 +319,11 @@ def gap_at(u: Array, c: Array, w: Array, residuals: Array, penalty: Penalty) -> 
         unshrunk = gap_without_excess(1.0) + _dot(excess, excess) / penalty.ridge
         gap = np.minimum(gap, unshrunk)
     return gap
+
+
+def _are_small(mean: Array, squares: Array, n: float) -> bool:
+    """Judge the means against the columns' centred sums of squares."""
+    return bool((n * mean**2 <= _SMALL_MEAN**2 * squares).all())
 
 
 def _dot(a: Array, b: Array) -> Any:

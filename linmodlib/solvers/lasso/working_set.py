@@ -9,9 +9,12 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from linmodlib._memory import require_memory
+from linmodlib._packing import packed_block, unpack_block
 from linmodlib._submatrix import submatrix
 from linmodlib._threads import threads_for
 from linmodlib._types import Array, Indices
+from linmodlib.solvers.doubled import row_blocks
+from linmodlib.solvers.lasso.copies import Copies
 from linmodlib.solvers.lasso.on_columns import sweeps
 from linmodlib.solvers.lasso.on_gram import minimise
 from linmodlib.solvers.lasso.problem import LassoProblem, Penalty
@@ -20,7 +23,8 @@ FEW_COLUMNS = 128  # so few that choosing among them would cost more than it sav
 _FIRST_SIZE = 64
 _NEARLY = 0.95  # a column this near the threshold may well cross it soon
 _REUSE = 32  # multiplications in a matrix product that take as long as reading an entry
-_FIRST_ROOM = 2**21  # entries; memory comes quicker in one large piece
+_SMALL_DATA = 2**18  # entries
+_MODEST_DATA = 3 * 2**20
 
 
 class WorkingSet:
@@ -28,12 +32,20 @@ class WorkingSet:
 
     def __init__(self, problem: LassoProblem, few: int = FEW_COLUMNS) -> None:
         self.problem = problem
-        self.indices: Indices = np.empty(0, dtype=np.intp)
-        self._exact, self._draft = _Copies(problem, False), _Copies(problem, True)
-        self._gram = np.empty((0, 0))  # of the first columns
-        self.is_everything = False
-        if problem.rows.shape[1] <= few:
-            self._take_all()
+        n, d = problem.rows.shape
+        self.is_everything = d <= few
+        self.indices: Indices = np.arange(d if self.is_everything else 0)
+        # The Gram matrix is that of the first columns.
+        self._gram: Array = problem.gram if self.is_everything else np.empty((0, 0))
+        if self.is_everything:
+            self._copies = Copies(problem, np.empty(0))
+            return
+        # Only the part in use takes memory, and one piece leaves no holes when freed.
+        most = min(d, 2 * n + FEW_COLUMNS)
+        sizes = np.array([n * most, most * most])
+        sizes //= 1 if n * d <= _MODEST_DATA else 8
+        room, self._gram_room = np.split(np.empty(sizes.sum()), sizes[:1])
+        self._copies = Copies(problem, room)
 
     @property
     def price_of_solve(self) -> int:
@@ -49,23 +61,28 @@ class WorkingSet:
             np.abs(np.delete(correlations, self.indices)).max(initial=0) > threshold
         )
 
-    def admit(self, w: Array, correlations: Array, threshold: float) -> int:
+    def admit(self, w: Array, correlations: Array, penalty: Penalty) -> int:
         """Add the columns that most want to enter, and count all that want to."""
         if self.is_everything:
             return 0
-        size = int(np.count_nonzero(w))
+        size, threshold = int(np.count_nonzero(w)), penalty.threshold
         pull = np.where(w == 0, np.abs(correlations), np.inf)
         pull[self.indices] = 0.0
         if not (waiting := int(np.count_nonzero(pull > threshold))):
             return 0
         new = np.flatnonzero(pull > _NEARLY * threshold)
         # As the support nears n, more of the columns that look promising are not.
-        growth = size if 3 * size < len(self.problem.y) else size // 2
+        n, is_lasso = self.problem.n_rows, penalty.ridge == 0
+        nearly_full = is_lasso and 4 * size >= 3 * n
+        growth = size if 3 * size < n else size // (4 if nearly_full else 2)
         most = max(_FIRST_SIZE, growth, int(np.isinf(pull).sum()))
         if len(new) > most:
             scores = (pull[new] - threshold) / self.problem.norms[new]
             new = np.sort(new[np.argpartition(scores, -most)[-most:]])
-        if len(self.indices) > 2 * size + _FIRST_SIZE:
+        held = len(self.indices)
+        # No lasso uses more than n columns, so the Gram matrix need not grow past that.
+        outgrown = is_lasso and held + len(new) > n > size
+        if outgrown or held > 2 * size + _FIRST_SIZE:
             self._prune(w, correlations, threshold)
         self.indices = np.append(self.indices, new)
         return waiting
@@ -77,9 +94,10 @@ class WorkingSet:
         if kept.all():
             return
         known = np.flatnonzero(kept[: len(self._gram)])
-        self._gram = submatrix(self._gram, known, known)
-        self._exact.keep(kept)
-        self._draft.keep(kept)
+        self._gram = submatrix(
+            self._gram, known, known, packed_block(self._gram, len(known))
+        )
+        self._copies.keep(kept)
         self.indices = self.indices[kept]
 
     def sweep(
@@ -94,7 +112,7 @@ class WorkingSet:
 
         Return what it returns, and the residuals to about seven digits.
         """
-        units, v = self._draft.of(self.indices), w[self.indices]
+        units, v = self._copies.of(self.indices, draft=True), w[self.indices]
         known = self.problem.norms[self.indices], correlations[self.indices]
         moved: np.ndarray = np.zeros(len(residuals), np.float32)
         scale = float(np.linalg.norm(residuals)) or 1.0
@@ -107,75 +125,68 @@ class WorkingSet:
     ) -> None:
         """Minimise over these columns' coefficients, exactly unless `rough`."""
         if self.price_of_solve:
-            self._draft = _Copies(self.problem, True)
             self._prune(w, correlations, penalty.threshold)
         gram, v = self.gram(), w[self.indices]
+        at_zero = self.problem.correlations_at_zero[self.indices]
         with threads_for(gram.size):
-            minimise(
-                gram, self.problem.correlations_at_zero[self.indices], v, penalty, rough
-            )
+            minimise(gram, at_zero, v, penalty, rough, self.spare)
         w[self.indices] = v
+
+    @property
+    def _is_large(self) -> bool:
+        """Whether the copies of the columns are too large to keep beside a factor."""
+        rows = self.problem.rows
+        return rows.size > _SMALL_DATA and 4 * len(self.indices) > rows.shape[1]
+
+    def spare(self, size: int) -> Array:
+        """Lend a square matrix, until the set is next used."""
+        if self._is_large and (room := self._copies.lend()).size >= size * size:
+            return packed_block(room, size)
+        return np.empty((size, size))
 
     def residuals(self, v: Array) -> Array:
         """Return y - X w, for these columns' coefficients v, or for each row of v."""
         if self.is_everything:
             return self.problem.residuals(v)
-        return self.problem.y - v @ self._exact.of(self.indices)
+        if self._is_large:
+            w = np.zeros((*v.shape[:-1], self.problem.rows.shape[1]))
+            w[..., self.indices] = v
+            return self.problem.residuals(w)
+        return self.problem.y - v @ self._copies.of(self.indices, draft=False)
 
-    def gram(self) -> Array:
-        """Return the Gram matrix. Forming it may enlarge the set to every column."""
+    def gram(self, growing: bool = False) -> Array:
+        """Return the Gram matrix. Forming it may enlarge the set to every column.
+
+        That happens sooner if the set is going to keep `growing`.
+        """
         n, d = self.problem.rows.shape
         old, size = len(self._gram), len(self.indices)
         if old == size:
             return self._gram
         # Past most of a tall X, copies of its columns would only cost memory.
-        take_all = size == d or (4 * size > 3 * d and n >= d)
-        needed = 24 * (d if take_all else size) ** 2
+        tall = 4 * self.problem.n_rows >= 5 * d
+        take_all = tall and 4 * size > (2 if growing else 3) * d
+        old, size = (0, d) if take_all else (old, size)
+        needed = 16 * size**2
         require_memory(needed, "The Gram matrix of the features in use", "Raise lam.")
+        if size * size > len(self._gram_room):
+            self._gram_room = np.empty(min(d * d, max(4 * size * size, n * d)))
+            packed_block(self._gram_room, old)[:] = self._gram[:old, :old]
+        self._gram = gram = packed_block(self._gram_room, size)
         if take_all:
-            self._take_all()
-            return self._gram
-        gram, columns = np.empty((size, size)), self._exact.of(self.indices)
-        known, added = columns[:old], columns[old:]
-        gram[:old, :old] = self._gram
-        with threads_for(added.size * size // _REUSE):
-            gram[old:, old:], gram[old:, :old] = (
-                np.dot(added, added.T),
-                np.dot(added, known.T),
-            )
-        gram[:old, old:] = gram[old:, :old].T
-        self._gram = gram
+            self.indices, self.is_everything = np.arange(d), True
+            return self.problem.fill_gram(gram)
+        unpack_block(gram, old)
+        if old and self._is_large:  # the old columns are no longer held
+            for some in row_blocks(size - old, max(n, d)):
+                new = self.indices[old:][some]
+                self.problem.copy_columns(new, added := np.empty((len(new), n)), False)
+                gram[old:][some] = self.problem.correlate(added)[:, self.indices]
+        else:
+            known, added = np.split(self._copies.of(self.indices, draft=False), [old])
+            with threads_for(added.size * size // _REUSE):
+                np.matmul(added, added.T, out=gram[old:, old:])
+                np.matmul(added, known.T, out=gram[old:, :old])
+        for some in row_blocks(old, size):  # or NumPy would copy them all first
+            gram[:old, old:][some] = gram[old:, :old].T[some]
         return gram
-
-    def _take_all(self) -> None:
-        self.indices, self.is_everything = np.arange(self.problem.rows.shape[1]), True
-        self._exact = _Copies(self.problem, False)
-        self._gram = self.problem.gram
-
-
-class _Copies:
-    """The set's columns, one in each row, copied when they are first needed.
-
-    A `draft` is in float32, with each column scaled to length 1.
-    """
-
-    def __init__(self, problem: LassoProblem, draft: bool) -> None:
-        self._problem, self._draft, self._count = problem, draft, 0
-        self._room: Array = np.empty((0, len(problem.y)), "f4" if draft else "f8")
-
-    def of(self, indices: Indices) -> Array:
-        """Return these columns, of which those already held are the first."""
-        (n, d), old, size = self._problem.rows.shape, self._count, len(indices)
-        if size > len(self._room):
-            rows = min(d, max(2 * size, _FIRST_ROOM // n))
-            room = np.empty_like(self._room, shape=(rows, n))
-            room[:old], self._room = self._room[:old], room
-        if size > old:
-            self._problem.copy_columns(indices[old:], self._room[old:size], self._draft)
-        self._count = size
-        return self._room[:size]
-
-    def keep(self, kept: np.ndarray) -> None:
-        """Drop the columns that are not marked."""
-        rows = np.flatnonzero(kept[: self._count])
-        self._room[: len(rows)], self._count = self._room[rows], len(rows)

@@ -17,6 +17,7 @@ from linmodlib._progress import progress
 from linmodlib._threads import threads_for_triangle
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.doubled import EPS, row_blocks
+from linmodlib.solvers.least_squares.design import Design
 from linmodlib.solvers.least_squares.problem import Problem
 
 # Cholesky is trusted if each step of refinement gains at least three digits.
@@ -163,6 +164,13 @@ def column_norms(A: Array) -> Array:
     if extreme.any():
         norms[extreme] = np.hypot.reduce(A[:, extreme], axis=0, initial=0.0)
     return norms
+
+
+def design_norms(A: Design, right: Array | None = None) -> Array:
+    """Return the lengths of the columns of A, or of A @ right."""
+    blocks = (A[rows, :] for rows in row_blocks(*A.shape))
+    norms = [column_norms(Z if right is None else Z @ right) for Z in blocks]
+    return np.hypot.reduce(norms)
 
 
 def cholesky(matrix: Array, *, overwrite: bool = False) -> Array | None:

@@ -11,7 +11,6 @@ import numpy as np
 from linmodlib._progress import progress
 from linmodlib._threads import in_parallel
 from linmodlib._types import Array
-from linmodlib.solvers.doubled import row_blocks
 
 R = TypeVar("R")
 
@@ -35,6 +34,7 @@ def gram_matrix(
     block_of: Callable[[slice], Array],
     shape: tuple[int, ...],
     product: Callable[[Array], Array] | None = None,
+    out: Array | None = None,
 ) -> Array:
     """Return Z.T @ Z, where ``Z[rows] = block_of(rows)`` has the given shape.
 
@@ -47,28 +47,22 @@ def gram_matrix(
 
     length, width = shape
     if width <= SLIM or length > 28 * width:  # threads can take a block of rows each
-        return reduce(iadd, map_blocks(of_block, shape, "Gram matrix"))
+        total = reduce(iadd, map_blocks(of_block, shape, "Gram matrix"))
+        return total if out is None else np.positive(total, out=out)
     # The matrix may be as large as the data, so threads add to its tiles in place.
     panels = _even_parts(width, -(-width // _TILE))
     diagonal, above = [(j, j) for j in panels], list(combinations(panels, 2))
-    total = np.zeros((width, width))
+    total = np.empty((width, width)) if out is None else out
+    total.fill(0.0)
 
     def add(Z: Array, tile: tuple[slice, slice]) -> None:
         total[tile] += Z[:, tile[0]].T @ Z[:, tile[1]]
 
-    for rows in progress(_even_parts(length, 4), "Gram matrix"):
+    for rows in progress(_even_parts(length, 6), "Gram matrix"):
         in_parallel(partial(add, block_of(rows)), above + diagonal, "Gram matrix")
     for j, k in above:
         total[k, j] = total[j, k].T
     return total
-
-
-def leading_block(matrix: Array, size: int) -> Array:
-    """Return ``matrix[:size, :size]``, made contiguous by overwriting the matrix."""
-    block = matrix.reshape(-1)[: size * size].reshape(size, size)
-    for rows in row_blocks(size, size):
-        block[rows] = matrix[:size, :size][rows]
-    return block
 
 
 def _even_parts(length: int, count: int) -> list[slice]:

@@ -5,9 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from linmodlib._packing import pack_block
 from linmodlib._types import Array
 from linmodlib.solvers.doubled import row_blocks
-from linmodlib.solvers.least_squares.gram import gram_matrix, leading_block
+from linmodlib.solvers.least_squares.gram import gram_matrix
 from linmodlib.solvers.least_squares.problem import Problem
 
 _FEW_COLUMNS, _MANY_ROWS = 8, 10_000
@@ -30,7 +31,7 @@ class Moments:
     def separate(self) -> tuple[Array, Array]:
         """Overwrite the covariance, and return that of x, and that of z with y."""
         with_y = self.covariance[-1].copy()
-        return leading_block(self.products, len(with_y) - 1), with_y
+        return pack_block(self.products, len(with_y) - 1), with_y
 
     @property
     def mean(self) -> Array:

@@ -151,12 +151,10 @@ class Problem:
 
         It is centred by way of a point `near` the mean, by default the heaviest row.
         """
-        anchor = rest = np.zeros(self.X.shape[1])
-        if self.fit_intercept:
-            anchor = self.X[self.heaviest] if near is None else near
-            with np.errstate(invalid="ignore", over="ignore"):
-                rest = self.shares @ Design(self.X, anchor)
-        return Design(self.X, anchor, rest, self.root)
+        if not self.fit_intercept:
+            return Design(self.X, None, np.zeros(self.X.shape[1]), self.root)
+        anchor = self.X[self.heaviest] if near is None else near
+        return Design.centred(self.X, anchor, self.shares, self.root)
 
     def require_finite(self) -> None:
         """Raise an error that names the first NaN or infinity in X."""

@@ -21,7 +21,7 @@ def row_factor(problem: Problem) -> "RowFactor | None":
     """Return the factor, or None if the rows are too nearly dependent."""
     shift = _shift(problem)
     with np.errstate(invalid="ignore", over="ignore"):
-        Z = Design(problem.X, shift).held(besides=2) if shift.any() else problem.X
+        Z = _shifted(problem.X, shift)
         products = row_products(Z)
         finite = np.isfinite(products.trace() + shift @ shift)
     if not finite:
@@ -30,6 +30,10 @@ def row_factor(problem: Problem) -> "RowFactor | None":
         return None
     factor = RowFactor(problem, Z, shift)
     return factor if factor.factorise(products) else None
+
+
+def _shifted(X: Array, shift: Array) -> Array | Design:
+    return Design(X, shift, np.zeros_like(shift)).held(besides=2) if shift.any() else X
 
 
 def _shift(problem: Problem) -> Array:

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.linalg import lapack
 
 from linmodlib._types import Array, Indices
-from linmodlib.solvers.doubled import EPS, row_blocks
-from linmodlib.solvers.least_squares.design import Design, row_products
+from linmodlib.solvers.doubled import EPS
+from linmodlib.solvers.least_squares.design import Design, row_products, scores
 from linmodlib.solvers.least_squares.eigen import Finish, begin_eigh
 from linmodlib.solvers.least_squares.factorisations import (
     SAFE_CONTRACTION,
@@ -22,6 +22,7 @@ from linmodlib.solvers.least_squares.factorisations import (
     ColumnBasis,
     Factor,
     column_norms,
+    design_norms,
     rounding_level,
 )
 from linmodlib.solvers.least_squares.moments import moments
@@ -59,7 +60,7 @@ class Spectrum:
         shadows = vectors @ self.basis
         if self.turn is not None:
             shadows = shadows @ self.turn @ self.turn.T
-        return (self.basis @ shadows.T).T
+        return scores(self.basis, shadows)
 
     @cached_property
     def V(self) -> Array:
@@ -79,7 +80,7 @@ def spectral_factor(problem: Problem) -> Factor | None:
     if (svd := _by_rows(problem)) is None:
         return None
     mean, V, s = svd.mean, svd.V, np.sqrt(svd.s**2 + problem.lam)
-    size, fitted = np.hypot(_column_norms(problem.design()), mean), svd.z * (svd.s / s)
+    size, fitted = np.hypot(design_norms(problem.design()), mean), svd.z * (svd.s / s)
     del svd
     contraction = rounding_level(len(mean)) * (s @ s) / s.min() ** 2
     contraction += EPS * np.linalg.norm(size) / s.min()
@@ -138,7 +139,7 @@ def _by_columns(problem: Problem) -> Spectrum | None:
     s, vectors = split
     weak, V = np.hsplit(vectors, [-len(s)])
     allowed = 4 * rounding_level(len(problem.y)) * norms @ np.abs(weak)
-    if weak.size and not (_column_norms(A, weak) <= allowed).all():
+    if weak.size and not (design_norms(A, weak) <= allowed).all():
         return None
     V /= s
     z = np.einsum(
@@ -171,22 +172,15 @@ def _by_rows(problem: Problem) -> Spectrum | None:
     # Centring leaves one direction empty. Any others must prove to be.
     independent = empty.shape[1] == problem.fit_intercept
     if empty.shape[1] > problem.fit_intercept:
-        leaks = (A @ (empty.T @ A).T).T @ U / s**2  # of the other directions into them
+        leaks = scores(A, empty.T @ A) @ U / s**2  # of the other directions into them
         empty = empty - U @ leaks.T
-        allowed = 4 * rounding_level(n) * _column_norms(design)
+        allowed = 4 * rounding_level(n) * design_norms(design)
         if not (column_norms(empty.T @ A) <= allowed).all():
             return None
     z = np.einsum("i,ik->k", problem.scaled_target(), U)
     return Spectrum(
         s, z, mean, U, None, lambda: ((U / s).T @ A).T, A if independent else None
     )
-
-
-def _column_norms(A: Design, right: Array | None = None) -> Array:
-    """Return the lengths of the columns of A, or of A @ right."""
-    blocks = (A[rows, :] for rows in row_blocks(*A.shape))
-    norms = [column_norms(Z if right is None else Z @ right) for Z in blocks]
-    return np.hypot.reduce(norms)
 
 
 def _is_finite(problem: Problem, gram: Array, mean: Array) -> bool:

@@ -1,8 +1,11 @@
 """The triangle R of a matrix M = R.T @ R, and how ill conditioned M is."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from linmodlib._threads import threads_for_triangle
 from linmodlib._types import Array
 from linmodlib.solvers.least_squares.factorisations import invert_triangle
 
@@ -16,15 +19,15 @@ class Triangle:
 
     def whiten(self, v: Array) -> Array:
         """Return v @ inv(R)."""
-        return np.asarray(self._divide(self._lower, v, lower=True))
+        return self._apply(self._divide, v, transposed=False)
 
     def colour(self, v: Array) -> Array:
         """Return inv(R) @ v."""
-        return np.asarray(self._divide(self._lower, v, lower=True, trans=True))
+        return self._apply(self._divide, v, transposed=True)
 
     def times(self, v: Array) -> Array:
         """Return R @ v."""
-        return np.asarray(self._multiply(self._lower, v, lower=True, trans=True))
+        return self._apply(self._multiply, v, transposed=True)
 
     def least_eigenvalue(self) -> float:
         """Return a number that is very likely below the least eigenvalue of M."""
@@ -36,3 +39,7 @@ class Triangle:
         invert_triangle(self._lower.T, overwrite=True)
         self._divide, self._multiply = self._multiply, self._divide
         return self._lower.T
+
+    def _apply(self, routine: Any, v: Array, transposed: bool) -> Array:
+        with threads_for_triangle(len(v)):
+            return np.asarray(routine(self._lower, v, lower=True, trans=transposed))
