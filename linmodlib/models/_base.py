@@ -31,6 +31,10 @@ class TrainingSet:
         """Where each row stands in the caller's X."""
         return np.arange(len(self.y)) if self.kept is None else self.kept
 
+    def positions(self, some: Indices) -> Indices:
+        """Return ``rows[some]``, without listing every row."""
+        return some if self.kept is None else self.kept[some]
+
     @classmethod
     def of(cls, X: Array, y: np.ndarray, weights: Array) -> "TrainingSet":
         """Drop the rows of weight zero, and normalise the other weights."""

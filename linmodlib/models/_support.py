@@ -41,5 +41,5 @@ class SupportVectorClassifier(OneVsOneClassifier):
         support, self.dual_coef_ = machines.expansion(len(data.y))
         self.n_support_ = np.bincount(data.y[support], minlength=len(self.classes_))
         self.support_vectors_ = data.X[support]
-        self.support_ = data.rows[support]
+        self.support_ = data.positions(support)
         return worst_of(list(machines.certificates.values()))

@@ -263,7 +263,7 @@ class KernelSVR(_SupportVectorModel, Regressor):
         fit, certificate = self._solve(space, centred, loss, data.weights)
 
         support = np.flatnonzero(fit.beta)
-        self.support_, self.support_vectors_ = data.rows[support], data.X[support]
+        self.support_, self.support_vectors_ = data.positions(support), data.X[support]
         self.dual_coef_ = beta = fit.beta[support]
         intercept = self._keep_expansion(
             self.support_vectors_, self.support_, beta, fit.b + mean, fit.w

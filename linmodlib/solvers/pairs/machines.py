@@ -34,8 +34,8 @@ class Machines:
         used = np.zeros(n_rows, dtype=bool)
         for _, rows, _ in self._terms:
             used[rows] = True
-        support, column = np.flatnonzero(used), used.cumsum()
-        column -= 1
+        support, column = np.flatnonzero(used), np.empty(n_rows, np.int32)
+        column[support] = np.arange(len(support))
         require_memory(
             8 * len(self.b) * len(support),
             f"dual_coef_ for {len(self.b):,} pairs of classes",

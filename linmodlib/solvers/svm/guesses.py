@@ -6,13 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from linmodlib._progress import progress
-from linmodlib._types import Array
 from linmodlib.losses import Hinge
 from linmodlib.solvers.dual_coordinate_descent import Dual, descend
 from linmodlib.solvers.svm.active_set import Answer
 from linmodlib.solvers.svm.pivoting import pivot, rough_start
-from linmodlib.solvers.svm.problem import Problem
-from linmodlib.solvers.svm.screening import is_tall, smoothed_optimum
+from linmodlib.solvers.svm.problem import Plane, Problem
+from linmodlib.solvers.svm.smoothing import is_tall, smoothed_optimum
 
 _STIFF = 20.0  # the C ||x||^2 beyond which coordinate descent crawls
 _HOPELESS = 1e8
@@ -34,9 +33,9 @@ def guesses(problem: Problem, max_iter: int) -> Iterator[Guess]:
     """Yield guesses, the cheapest first."""
     n, d = problem.X.shape
     if is_tall(problem):
-        if problem.squared and (plane := smoothed_optimum(problem, n)):
-            a = problem.shortfall(*plane).clip(min=0) / problem.softness
-            yield Guess((*plane, a), a > 0, np.zeros(n, dtype=bool), 10)
+        if problem.squared and (close := smoothed_optimum(problem, n)):
+            a = problem.shortfall(*close.plane).clip(min=0) / problem.softness
+            yield Guess((*close.plane, a), a > 0, np.zeros(n, dtype=bool), 10)
         return
     stiffness = float(problem.C.max()) * float(np.linalg.norm(problem.X) ** 2) / n
     classifier = problem.edges is None  # only pivoting can guess for regression
@@ -53,7 +52,7 @@ def guesses(problem: Problem, max_iter: int) -> Iterator[Guess]:
 
 
 def by_pivoting(
-    problem: Problem, start: tuple[Array, float] | None, max_iter: int
+    problem: Problem, start: Plane | None, max_iter: int
 ) -> Iterator[Guess]:
     """Yield the end of the walk from w and b, if the problem suits it and it ends."""
     if not _can_pivot(problem) or max_iter < 2:

@@ -126,8 +126,9 @@ def _feature_factor(X: Array, D: Array) -> Array:
     except np.linalg.LinAlgError:
         # QR finds the same factor without squaring the condition number.
         R = np.diag(np.append(np.ones(d), 0.0))
-        for block in _blocks(X, D):
-            R = qr(np.vstack([block, R]), mode="r", check_finite=False)[0][: d + 1]
+        with threads_for_triangle(d + 1):
+            for block in _blocks(X, D):
+                R = qr(np.vstack([block, R]), mode="r", check_finite=False)[0][: d + 1]
         return R
 
 

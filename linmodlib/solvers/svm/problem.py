@@ -38,6 +38,8 @@ LOSSES: dict[str, Hinge | SquaredHinge] = {
 EPS = float(np.finfo(np.float64).eps)
 _SHORT_ROW = 12
 
+Plane = tuple[Array, float]  # w and b
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -94,11 +96,15 @@ class Problem:
         weights = weights / weights.sum()
         return cls(X, y, weights, lam, LOSSES[loss], np.zeros(X.shape[1]))
 
-    def centred(self) -> Self:
-        """Return the same problem with the origin at the mean."""
+    def centred(self, origin: Array | None = None) -> Self:
+        """Return the same problem with the origin at the mean, or at a given point."""
         # NumPy and BLAS are slow along rows of only a few entries.
         long = self.X.shape[1] <= _SHORT_ROW and len(self.X) > _SHORT_ROW**3
         X = np.array(self.X, order="F") if long else self.X
+        if origin is not None:
+            return replace(
+                self, X=np.subtract(X, origin, out=X if long else None), origin=origin
+            )
         X, mean = centre(X, self.weights / self.weights.sum(), in_place=long)
         # The mean had to be rounded. Match the data to the origin that is stored.
         row = self.weights.argmax()

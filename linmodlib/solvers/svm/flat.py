@@ -1,0 +1,79 @@
+"""Prove that the best linear SVM has w = 0, as it often does if one class is rare.
+
+Then the whole of the larger class lies on the margin, so no guess at places helps.
+The smaller class is inside it, with a = C. What is needed is multipliers for the larger
+class, between 0 and C, that balance those::
+
+    sum_i a_i y_i = 0        sum_i a_i y_i x_i = 0
+
+If there are any, there are some with ``a_i = C_i expit(u.x_i + v)``. That leaves d + 1
+equations in u and v for Newton's method. It can stop as soon as the linear estimate of
+a after a step is within the bounds, since that estimate balances exactly.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from linmodlib._types import Array, Indices
+from linmodlib.solvers.svm.active_set import Answer
+from linmodlib.solvers.svm.newton import primal_step
+from linmodlib.solvers.svm.problem import EPS, Plane, Problem
+
+_MAX_STEPS = 25
+_LONGEST_MOVE = 2.0  # in a typical sample's log odds
+_NEARLY_EQUAL = 0.999  # a ratio of the classes' weights
+
+
+class Flat(NamedTuple):
+    """An optimum with w = 0, and the u and v of its multipliers."""
+
+    answer: Answer
+    odds: Plane
+
+
+def flat_answer(problem: Problem, start: Plane | None = None) -> Flat | None:
+    """Return the hinge's optimum if w = 0 proves to be it. `start` guesses u and v."""
+    totals = np.bincount(problem.y > 0, problem.weights, minlength=2)
+    label, ratio = 2.0 * totals.argmax() - 1, totals.min() / totals.max()
+    if problem.edges is not None or not 0 < ratio < _NEARLY_EQUAL:
+        return None
+    u, v = start or (np.zeros(problem.X.shape[1]), np.log(ratio / (1 - ratio)))
+    try:
+        with np.errstate(all="raise", under="ignore"):
+            return _newton(problem, float(label), u, v)
+    except (np.linalg.LinAlgError, FloatingPointError):
+        return None
+
+
+def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat | None:
+    X, C, smaller = problem.X, problem.C, np.flatnonzero(problem.y != label)
+    # `primal_step` adds a penalty. On this scale it only guards against collinearity.
+    scale = EPS * min(1.0, C.mean() * float(np.linalg.norm(X)) ** 2) or EPS
+    for _ in range(_MAX_STEPS):
+        share = X @ u + v
+        if _lowers_the_loss(share, C, smaller):
+            break
+        expit(share, out=share)
+        share[smaller] = 1.0
+        beta = share * C * problem.y
+        r_w, r_b = label * (beta @ X), -label * float(beta.sum())
+        del beta
+        slope = share * (1 - share)
+        with np.errstate(over="ignore", divide="ignore"):
+            du, dv = primal_step(X, scale / (slope * C), r_w / scale, r_b / scale)
+        move = X @ du + dv
+        length = _LONGEST_MOVE / max(float(move @ move / len(X)) ** 0.5, _LONGEST_MOVE)
+        u, v = u + length * du, v + length * dv
+        share += slope * move
+        if 0 <= share.min() <= share.max() <= 1:
+            return Flat((np.zeros_like(u), label, share * C), (u, v))
+    return None
+
+
+def _lowers_the_loss(scores: Array, C: Array, smaller: Indices) -> bool:
+    """Say whether a slight move along these scores, to the smaller class, would."""
+    moves = scores.clip(min=0)  # the larger class gains nothing by leaving the margin
+    moves[smaller] = -scores[smaller]
+    return bool(C @ moves < 0)
