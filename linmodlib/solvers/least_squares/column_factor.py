@@ -10,9 +10,11 @@ import numpy as np
 
 from linmodlib._types import Array
 from linmodlib.solvers.doubled import EPS
+from linmodlib.solvers.least_squares.dependent_columns import dependent_factor
 from linmodlib.solvers.least_squares.factorisations import (
     SAFE_CONTRACTION,
     SMALLEST_SQUARE,
+    Factor,
     cholesky,
     rounding_level,
 )
@@ -21,8 +23,10 @@ from linmodlib.solvers.least_squares.moments import Moments, moments
 from linmodlib.solvers.least_squares.problem import Problem
 from linmodlib.solvers.least_squares.triangle import Triangle
 
+_TALL = 4  # rows a column, for which copies of the Gram matrix are small beside X
 
-def column_factor(problem: Problem) -> "ColumnFactor | None":
+
+def column_factor(problem: Problem) -> "ColumnFactor | Factor | None":
     """Return the factor, or None if the Gram matrix is too badly conditioned."""
     found = moments(problem)
     gram, with_y = found.separate()
@@ -31,7 +35,14 @@ def column_factor(problem: Problem) -> "ColumnFactor | None":
         finite = math.isfinite(factor.size @ factor.size)
     if not finite:
         problem.require_finite()
-    return factor if finite and factor.factorise(gram) else None
+        return None
+    if factor.rank < len(gram) and problem.varies[~factor.varies].any():
+        return None
+    may_depend = problem.lam == 0 and len(problem.y) >= _TALL * len(gram)
+    spare = gram.copy() if may_depend else None
+    if factor.factorise(gram):
+        return factor
+    return None if spare is None else dependent_factor(problem, found, spare, with_y)
 
 
 class ColumnFactor:
@@ -54,8 +65,6 @@ class ColumnFactor:
     def factorise(self, gram: Array) -> bool:
         """Overwrite the covariance, and say whether its factor is accurate enough."""
         problem, lam, d = self.problem, self.problem.lam, len(gram)
-        if self.rank < d and problem.varies[~self.varies].any():
-            return False
         # A constant column has a row of zeros, and any diagonal entry will do for it.
         gram.flat[:: d + 1] += lam if self.rank == d else lam + ~self.varies
         if (R := cholesky(gram, overwrite=True)) is None:

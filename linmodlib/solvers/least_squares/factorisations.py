@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.linalg import lapack, qr, solve_triangular
+from scipy.linalg import lapack, qr
 
 from linmodlib._memory import require_memory
 from linmodlib._progress import progress
@@ -83,15 +83,12 @@ def qr_factor(problem: Problem) -> Factor:
         )
         penalty = np.diag(np.sqrt(problem.lam) * R.any(axis=0))
         R, fitted = np.vstack([R, penalty]), np.append(fitted, np.zeros(d))
-    basis = ColumnBasis.of(R, mean, n)
-    whiten = np.zeros((d, len(basis.columns)))
-    whiten[basis.columns] = basis.inverse
-    colour = basis.shortest(basis.inverse) if len(basis.columns) < d else whiten
-    fitted = fitted @ basis.Q
+    Q, basis = ColumnBasis.of(R, mean, n)
     target = float(problem.target[1]), problem.baseline
     return Factor(
-        basis.root, whiten, colour, mean, *target, size, fitted, basis.contraction, "qr"
-    )
+        basis.root, *basis.solvers(), mean, *target, size, fitted @ Q,
+        basis.contraction, "qr",
+    )  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -100,7 +97,6 @@ class ColumnBasis:
 
     columns: Indices
     mixing: Array
-    Q: Array
     root: Array
     inverse: Array  # of root[:, columns]
     contraction: float
@@ -108,46 +104,68 @@ class ColumnBasis:
     @classmethod
     def of(
         cls, A: Array, mean: Array, n: int, *, overwrite: bool = False
-    ) -> "ColumnBasis":
-        """Pick independent columns of centred data by QR with pivoting.
+    ) -> tuple[Array, "ColumnBasis"]:
+        """Return Q too. Pick independent columns of centred data by QR with pivoting.
 
         An A in Fortran order that may be overwritten becomes Q.
         """
-        # Scale each column by its uncertainty: that of the arithmetic, plus that
-        # of storing its entries, which for a large offset is the greater.
-        level = 4 * rounding_level(n)
-        scale = column_norms(A) + np.abs(mean) * (EPS / level)
-        scale[scale == 0] = 1.0
+        scale, level = uncertainties(column_norms(A), mean, n)
         scaled = np.divide(A, scale, out=A if overwrite else None, order="F")
         Q, R, order = qr(scaled, True, mode="economic", pivoting=True)
         rank = _numerical_rank(R, level)
-        columns, R = order[:rank], R[:rank]
+        return Q[:, :rank], cls.of_triangle(R[:rank], order, scale, level)
+
+    @classmethod
+    def of_triangle(
+        cls, R: Array, order: Indices, scale: Array, level: float
+    ) -> "ColumnBasis":
+        """Take the R, of full rank, with ``(A / scale)[:, order] = Q @ R``."""
+        rank, columns = len(R), order[: len(R)]
         inverse = invert_triangle(R[:, :rank])
         condition = float(np.linalg.norm(inverse))
         mixing = np.eye(rank, len(order))
         if 0 < rank < len(order):
-            shares = solve_triangular(R[:, :rank], R[:, rank:])
+            shares = lapack.dtrtrs(R[:, :rank], R[:, rank:])[0]
             # In the user's units, a share that is mere rounding could be enormous.
-            noise = level * np.linalg.norm(inverse, axis=1, keepdims=True)
+            noise = level * column_norms(inverse.T)[:, None]
             shares[np.abs(shares) < np.minimum(noise, SAFE_CONTRACTION / condition)] = 0
             mixing[:, rank:] = shares
-        mixing = mixing[:, np.argsort(order)] * scale
-        root = R[:, :rank] @ mixing
-        units = scale[columns, None]
-        return cls(
-            columns, mixing / units, Q[:, :rank], root, inverse / units,
-            min(level * condition, 0.5),
-        )  # fmt: skip
+        mixing = mixing[:, order.argsort()] * scale
+        root, units = R[:, :rank] @ mixing, scale[columns, None]
+        contraction = min(level * condition, 0.5)
+        return cls(columns, mixing / units, root, inverse / units, contraction)
+
+    def solvers(self) -> tuple[Array, Array]:
+        """Return a `Factor`'s whiten and colour."""
+        rank, d = self.mixing.shape
+        whiten = np.zeros((d, rank))
+        whiten[self.columns] = self.inverse
+        return whiten, self.shortest(self.inverse) if rank < d else whiten
 
     def shortest(self, coefficients: Array) -> Array:
         """Return the shortest W with mixing @ W = coefficients."""
         W = np.zeros((self.mixing.shape[1], coefficients.shape[1]))
         if W.size:
-            # With the largest rows first, QR is accurate in the small rows too.
+            # With the largest rows first, QR is accurate in the small rows too,
+            # provided that Q is formed before it is used.
             rows = np.argsort(-np.abs(self.mixing).max(axis=0), kind="stable")
-            Q, R, order = qr(self.mixing.T[rows], mode="economic", pivoting=True)
-            W[rows] = Q @ solve_triangular(R, coefficients[order], trans="T")
+            room = 64 * (len(self.mixing) + 2)
+            QR, order, tau, *_ = lapack.dgeqp3(self.mixing.T[rows], lwork=room)
+            turned = lapack.dtrtrs(QR[: len(order)], coefficients[order - 1], trans=1)
+            W[rows] = lapack.dorgqr(QR, tau, lwork=room)[0] @ turned[0]
         return W
+
+
+def uncertainties(norms: Array, mean: Array, n: int) -> tuple[Array, float]:
+    """Return a scale for each centred column, and the share of it that is uncertain.
+
+    That is the arithmetic's rounding, plus that of storing the column's entries, which
+    for a large offset is the greater.
+    """
+    level = 4 * rounding_level(n)
+    scale = norms + np.abs(mean) * (EPS / level)
+    scale[scale == 0] = 1.0
+    return scale, level
 
 
 def rounding_level(n: int) -> float:

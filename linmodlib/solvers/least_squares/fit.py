@@ -44,8 +44,8 @@ class LeastSquaresSolution:
     rank : int
         At lam = 0, the number of independent columns, after centring.
     method : str
-        The factorisation: "cholesky", "qr" or "svd", followed by "of the rows" if it
-        was that of the n x n system. Or "conjugate gradients".
+        The factorisation: "cholesky", "pivoted cholesky", "qr" or "svd", followed by
+        "of the rows" if it was that of the n x n system. Or "conjugate gradients".
     """
 
     w: Array

@@ -215,10 +215,10 @@ def _split(
 def _by_qr(problem: Problem) -> Spectrum:
     # Centred by way of an outlying row, the columns would keep a false direction.
     A = problem.design(near=problem.design().mean)
-    basis = ColumnBasis.of(A.whole(), A.mean, len(problem.y), overwrite=True)
-    z = problem.scaled_target() @ basis.Q
+    Q, basis = ColumnBasis.of(A.whole(), A.mean, len(problem.y), overwrite=True)
+    z = problem.scaled_target() @ Q
     if not len(basis.root):
-        return Spectrum(np.empty(0), z, A.mean, basis.Q, None, lambda: basis.root.T)
+        return Spectrum(np.empty(0), z, A.mean, Q, None, lambda: basis.root.T)
     norms = column_norms(basis.root)
     if norms.max() < 1e4 * norms.min(initial=np.inf, where=norms > 0):
         V, s, turn = np.linalg.svd(basis.root.T, full_matrices=False)
@@ -235,4 +235,4 @@ def _by_qr(problem: Problem) -> Spectrum:
         V = np.where(tiny, inverse @ turn * s, V)
     kept = s > SMALLEST_SQUARE**0.5
     turn = turn[:, kept]
-    return Spectrum(s[kept], z @ turn, A.mean, basis.Q, turn, lambda: V[:, kept])
+    return Spectrum(s[kept], z @ turn, A.mean, Q, turn, lambda: V[:, kept])

@@ -55,7 +55,7 @@ def _whitening_basis(X: Array, mean: Array, lam: float) -> Array:
     n, d = X.shape
     # An offset blurs a column. With a penalty, even the blur is part of the problem.
     blur = mean if lam == 0 else np.zeros(d)
-    span = ColumnBasis.of(_triangle(X) / np.sqrt(n), blur, n)
+    _, span = ColumnBasis.of(_triangle(X) / np.sqrt(n), blur, n)
     rank = len(span.columns)
     if rank == 0:
         return np.zeros((d, 0))
