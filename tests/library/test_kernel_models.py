@@ -92,7 +92,7 @@ def test_many_unscaled_rows_of_low_rank_take_few_rounds(kind):
 
 @both_machines
 def test_a_certificate_from_updated_scores_matches_fresh_ones(kind):
-    X, y = sample(kind, n=1500, d=6)
+    X, y = sample(kind, n=2500, d=6)
     model = kind(lam=1e-4).fit(X, y)
     value, f = objective(model, X, y, None)
     beta, rows = model.dual_coef_.ravel(), model.support_
@@ -101,7 +101,7 @@ def test_a_certificate_from_updated_scores_matches_fresh_ones(kind):
     dual = model.lam * (2 * (targets[rows] @ beta - cost) - beta @ f[rows])
     assert model.n_iter_ > 2
     assert abs(beta.sum()) < 1e-10
-    assert np.abs(beta).max() <= (1 + 1e-12) / (2 * 1500 * model.lam)
+    assert np.abs(beta).max() <= (1 + 1e-12) / (2 * 2500 * model.lam)
     assert model.certificate_.gap == pytest.approx(value - dual, abs=1e-11)
     assert value - dual <= 1e-6 * value
 

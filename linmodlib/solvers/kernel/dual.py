@@ -17,7 +17,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linmodlib._compiled import ANY_VECTOR, MATRIX, VECTOR, VECTOR_OUT, compiled
+from linmodlib._compiled import (
+    ANY_VECTOR,
+    MATRIX,
+    MATRIX_OUT,
+    VECTOR,
+    VECTOR_OUT,
+    compiled,
+)
 from linmodlib._types import Array, Indices
 from linmodlib.losses import EpsilonInsensitive
 from linmodlib.solvers.svm_duality import (
@@ -90,14 +97,18 @@ class Dual:
         """
         if not self.epsilon:
             return self
-        positive = np.where(self.beta == 0, self.residual > b, self.beta > 0)
-        return Dual(
-            self.beta,
-            self.residual - np.where(positive, self.epsilon, -self.epsilon),
-            np.where(positive, 0.0, self.lower),
-            np.where(positive, self.upper, 0.0),
-            0.0,
-        )
+        piece = np.array([self.residual, self.lower, self.upper])
+        _keep_signs(self.beta, b, self.epsilon, piece)
+        return Dual(self.beta, piece[0], piece[1], piece[2], 0.0)
+
+
+@compiled(ANY_VECTOR, "float64", "float64", MATRIX_OUT)
+def _keep_signs(beta: Array, b: float, epsilon: float, piece: Array) -> None:
+    """Change the residual, lower and upper in the rows of `piece`."""
+    for i in range(len(beta)):
+        positive = beta[i] > 0 or (beta[i] == 0 and piece[0, i] > b)
+        piece[0, i] -= epsilon if positive else -epsilon
+        piece[1 if positive else 2, i] = 0.0
 
 
 @compiled(*[ANY_VECTOR] * 4, "float64", VECTOR_OUT, VECTOR_OUT)

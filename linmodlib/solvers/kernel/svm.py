@@ -28,7 +28,8 @@ MAX_ITER = 5000
 CACHE_SIZE = 1000.0
 
 _NEWCOMERS = 512  # the fewest rows a working set may take besides the free ones
-_WHOLE_PROBLEM = 2 * _NEWCOMERS  # rows that form a single working set
+_WHOLE_PROBLEM = 3 * _NEWCOMERS  # rows that form a single working set
+_TINY = 128  # rows, for which the calls around SMO take longer than its steps
 _MAX_RANK = 400
 _STEPS_BETWEEN_INTERRUPTS = 20_000
 
@@ -129,7 +130,7 @@ class _Rounds:
         violation = part.violation()
         goal = min(max(self.reduction * violation, enough), 0.1 * violation)
         if not stuck and _run_smo(K, part, violation, goal):
-            if whole and len(K) <= min(self.capacity_with_factor, 3 * _NEWCOMERS):
+            if whole and len(K) <= min(self.capacity_with_factor, _WHOLE_PROBLEM):
                 active_set_steps(K, part, max_steps=5)  # full precision, cheaply
         elif not whole and not self.tried_low_rank and self._solve_in_low_rank():
             return
@@ -180,7 +181,7 @@ def _working_set(dual: Dual, capacity: int) -> tuple[Indices, float]:
     """
     n = len(dual.beta)
     if n <= min(capacity, _WHOLE_PROBLEM):
-        return np.arange(n), 1e-3
+        return np.arange(n), 1e-5 if n <= _TINY else 1e-3
     free = np.flatnonzero(dual.free())
     newcomers = min(max(n // 12, _NEWCOMERS), 4 * _NEWCOMERS)
     size = min(capacity, newcomers + 3 * len(free) // 2)
@@ -214,13 +215,14 @@ def _run_smo(K: Array, dual: Dual, violation: float, goal: float) -> bool:
     """Cut the violation to `goal`, or fail at about the interior point's cost."""
     goal = max(goal, 100 * EPS * np.abs(dual.residual).max())
     budget: int = 30 * len(K) + len(K) ** 2 // 20
+    # In regression, stop early to let coefficients at zero change their sign.
+    early = (0.2 if len(K) > _TINY else 0.02) if dual.epsilon else 0.0
     while violation > goal:
         if budget <= 0:
             return False
         piece = dual.smooth_piece(dual.middle()) if dual.epsilon else dual
         before = piece.residual.copy()
-        # In regression, stop early to let coefficients at zero change their sign.
-        tol = max(0.9 * goal, 0.2 * violation if dual.epsilon else 0.0)
+        tol = max(0.9 * goal, early * violation)
         box = (piece.lower, piece.upper)
         steps = min(budget, _STEPS_BETWEEN_INTERRUPTS)
         budget -= 100 + smo_steps(K, piece.beta, piece.residual, *box, tol, steps)
