@@ -11,17 +11,19 @@ equations in u and v for Newton's method. It can stop as soon as the linear esti
 a after a step is within the bounds, since that estimate balances exactly.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from linmodlib._types import Array, Indices
-from linmodlib.solvers.svm.active_set import Answer
+from linmodlib.solvers.svm.active_set import Answer, stiff_rows
 from linmodlib.solvers.svm.newton import primal_step
 from linmodlib.solvers.svm.problem import EPS, Plane, Problem
 
 _MAX_STEPS = 25
+_SLIGHT = 0.1  # a multiplier this much less free than the average stays out of a step
 _LONGEST_MOVE = 2.0  # in a typical sample's log odds
 _NEARLY_EQUAL = 0.999  # a ratio of the classes' weights
 
@@ -35,16 +37,32 @@ class Flat(NamedTuple):
 
 def flat_answer(problem: Problem, start: Plane | None = None) -> Flat | None:
     """Return the hinge's optimum if w = 0 proves to be it. `start` guesses u and v."""
-    totals = np.bincount(problem.y > 0, problem.weights, minlength=2)
-    label, ratio = 2.0 * totals.argmax() - 1, totals.min() / totals.max()
+    label, ratio = _larger_class(problem)
     if problem.edges is not None or not 0 < ratio < _NEARLY_EQUAL:
         return None
     u, v = start or (np.zeros(problem.X.shape[1]), np.log(ratio / (1 - ratio)))
     try:
         with np.errstate(all="raise", under="ignore"):
-            return _newton(problem, float(label), u, v)
+            return _newton(problem, label, u, v)
     except (np.linalg.LinAlgError, FloatingPointError):
         return None
+
+
+def rules_out_flat(problem: Problem, origin: Array, plane: Plane) -> bool:
+    """Say whether the objective falls on the way from w = 0 to a plane about `origin`."""
+    label, (w, b) = _larger_class(problem)[0], plane
+    smaller = np.flatnonzero(problem.y != label)
+    scores = problem.X @ (-label * w)
+    scores += 1 - label * (b - w @ (origin - problem.origin))
+    return problem.edges is not None or _lowers_the_loss(
+        scores, problem.weights, smaller
+    )
+
+
+def _larger_class(problem: Problem) -> tuple[float, float]:
+    """Return its label, and the other's weight as a share of its own."""
+    lead, total = float(problem.weights @ problem.y), float(problem.weights.sum())
+    return math.copysign(1, lead), (total - abs(lead)) / (total + abs(lead))
 
 
 def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat | None:
@@ -61,8 +79,10 @@ def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat | None:
         r_w, r_b = label * (beta @ X), -label * float(beta.sum())
         del beta
         slope = share * (1 - share)
+        slope[slope < _SLIGHT * slope.mean()] = 0.0
         with np.errstate(over="ignore", divide="ignore"):
-            du, dv = primal_step(X, scale / (slope * C), r_w / scale, r_b / scale)
+            rows = stiff_rows(problem, np.flatnonzero(slope), scale / (slope * C))
+        du, dv = primal_step(*rows[:2], r_w / scale, r_b / scale)
         move = X @ du + dv
         length = _LONGEST_MOVE / max(float(move @ move / len(X)) ** 0.5, _LONGEST_MOVE)
         u, v = u + length * du, v + length * dv
@@ -72,8 +92,8 @@ def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat | None:
     return None
 
 
-def _lowers_the_loss(scores: Array, C: Array, smaller: Indices) -> bool:
+def _lowers_the_loss(scores: Array, weights: Array, smaller: Indices) -> bool:
     """Say whether a slight move along these scores, to the smaller class, would."""
     moves = scores.clip(min=0)  # the larger class gains nothing by leaving the margin
     moves[smaller] = -scores[smaller]
-    return bool(C @ moves < 0)
+    return bool(weights @ moves < 0)

@@ -15,6 +15,7 @@ from linmodlib.solvers.svm.smoothing import is_tall, smoothed_optimum
 
 _STIFF = 20.0  # the C ||x||^2 beyond which coordinate descent crawls
 _HOPELESS = 1e8
+_JITTER = 1e-9
 _FEW_FEATURES = 100  # past which the interior point is quicker than pivoting
 _MOST_ROWS = 8000  # a pivot's time can grow as the square of the rows that it crosses
 
@@ -60,7 +61,7 @@ def by_pivoting(
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             found, steps = pivot(
-                problem, *(start or rough_start(problem)), max_iter - 1
+                problem, *(start or rough_start(problem)), max_iter - 1, _JITTER
             )
     except (np.linalg.LinAlgError, FloatingPointError):
         return

@@ -7,8 +7,8 @@ the minimum, a held sample whose multiplier is outside [0, C] is let go; if ther
 none, that is the optimum.
 
 A step costs a product with X and a scan for each crossing, and a few steps a feature
-are enough. Ties can make the walk circle, so its answer is only a guess for
-`active_set.settle` to confirm.
+are enough. Ties can make the walk circle, and breaking them changes the problem, so its
+answer is only a guess for `active_set.settle` to confirm.
 """
 
 import numpy as np
@@ -34,11 +34,12 @@ def rough_start(problem: Problem) -> tuple[Array, float]:
 
 
 def pivot(
-    problem: Problem, w: Array, b: float, max_iter: int
+    problem: Problem, w: Array, b: float, max_iter: int, jitter: float = 0.0
 ) -> tuple[Answer | None, int]:
     """Return the optimum, or None if the walk from w and b does not end, and its cost.
 
     The cost and `max_iter` count d + 5 steps as one, like a step of the interior point.
+    Each sample's margin is moved by up to `jitter`, which breaks ties.
     """
     n, d = problem.X.shape
     # b is the weight of a constant feature, of a size like the others'.
@@ -48,6 +49,7 @@ def pivot(
     Z[:, d] = constant * problem.y
     theta, a = np.append(w, b / constant), np.zeros(n)
     shortfall = problem.y * problem.targets - Z @ theta
+    shortfall += jitter * np.sin(np.arange(n))
     most = min(max_iter, _MOST_ROUNDS) * (d + 5)
     place = np.where(shortfall > 0, 1.0, -1.0)
     pull = (problem.C * (place > 0)) @ Z

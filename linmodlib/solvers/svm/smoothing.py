@@ -13,7 +13,7 @@ import numpy as np
 from linmodlib._types import Array
 from linmodlib.solvers.svm.active_set import stiff_rows
 from linmodlib.solvers.svm.newton import primal_step
-from linmodlib.solvers.svm.problem import Plane, Problem
+from linmodlib.solvers.svm.problem import EPS, Plane, Problem
 
 _MAX_STEPS = 40
 _NARROWEST = 1e-9
@@ -71,8 +71,9 @@ def sampled(problem: Problem) -> Problem:
     n, positive = len(problem.y), problem.y > 0
     sizes = np.array([n - (count := np.count_nonzero(positive)), count])
     wanted = np.maximum(sizes / SAMPLING, np.minimum(sizes, n / (4 * SAMPLING)))
-    totals = np.bincount(positive, problem.weights, minlength=2)
-    rates = wanted / np.where(sizes, totals, 1.0)
+    lead, total = problem.weights @ problem.y, problem.weights.sum()
+    totals = np.maximum([total - lead, total + lead], EPS * total) / 2
+    rates = wanted / totals
     chance = np.where(positive, rates[1], rates[0])
     chance *= problem.weights
     rows = np.flatnonzero(np.random.default_rng(0).random(n, np.float32) < chance)

@@ -10,7 +10,7 @@ from functools import partial
 
 from linmodlib.solvers.svm.active_set import settle
 from linmodlib.solvers.svm.certifying import certified
-from linmodlib.solvers.svm.flat import flat_answer
+from linmodlib.solvers.svm.flat import flat_answer, rules_out_flat
 from linmodlib.solvers.svm.guesses import by_pivoting
 from linmodlib.solvers.svm.path import follow_path
 from linmodlib.solvers.svm.problem import Plane, Problem
@@ -23,7 +23,7 @@ from linmodlib.solvers.svm.smoothing import (
     smoothed_optimum,
 )
 
-_WIDEST_BAND = 0.25  # as a share of the rows
+_WIDEST_BAND, _WIDEST_CORNER = 0.25, 0.16  # as shares of the rows
 
 
 def tall_hinge(original: Problem, tol: float, max_iter: int) -> Iterator[Outcome]:
@@ -32,21 +32,22 @@ def tall_hinge(original: Problem, tol: float, max_iter: int) -> Iterator[Outcome
     # The error of a sample's plane falls as the root of its size.
     share = 8 * ((d + 1) * SAMPLING / n) ** 0.5
     origin = start = flat = None
+    # With classes of like size w = 0 is rare, and smoothing finds it too, if slowly.
+    may_be_flat = abs(original.weights @ original.y) > original.weights.sum() / 3
     if is_worth_sampling(original):
         sample = sampled(original).centred()
         origin, flat = sample.origin, flat_answer(sample)
-        if flat is None:
-            start = smoothed_optimum(sample, int(min(share / 3, 0.16) * len(sample.y)))
+        few = int(min(share / 3, _WIDEST_CORNER) * len(sample.y))
+        start = None if flat else smoothed_optimum(sample, few)
+        may_be_flat = not (start and rules_out_flat(original, origin, start.plane))
         del sample
-        if start is not None and not start.tied and share <= _WIDEST_BAND:
+        if start and not (may_be_flat or start.tied) and share <= _WIDEST_BAND:
             solve = partial(_narrowed, start=start, tol=tol, max_iter=max_iter // 4)
             yield screened(original, origin, start.plane, int(share * n), solve)
     problem = original.centred(origin)
-    if start is None and (flat := flat_answer(problem, flat and flat.odds)):
+    if may_be_flat and (flat := flat_answer(problem, flat and flat.odds)):
         yield certified(problem, flat.answer, 1, tol), 1
     yield _narrowed(problem, start, tol, max_iter)
-    if start is not None and (flat := flat_answer(problem)):
-        yield certified(problem, flat.answer, 1, tol), 1
 
 
 def _narrowed(
