@@ -100,6 +100,30 @@ def test_rows_of_weight_zero_are_absent_from_the_folds():
     assert_allclose(weighted.fold_errors_, LassoCV(10).fit(X[13:], y[13:]).fold_errors_)
 
 
+@pytest.mark.parametrize("offset", [0, 1e4])
+@pytest.mark.parametrize("split", ["count", "masks", "bootstrap"])
+def test_folds_of_large_square_data_match_refitting(split, offset):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(530, 520)), rng.uniform(0.5, 2, 530)
+    y, lams = X[:, :150].sum(axis=1) + rng.normal(size=530), [2.0, 1.0, 0.5]
+    X += offset
+    folds = cv = list(KFold(3).split(X))
+    if split == "masks":
+        cv = [[np.isin(np.arange(530), rows) for rows in fold] for fold in folds]
+    if split == "bootstrap":
+        folds = cv = [(rng.choice(train, 400), test) for train, test in folds]
+    model = LassoCV(lams, cv=3 if split == "count" else cv, tol=1e-10)
+    model.fit(X, y, weights)
+    for errors, (train, test) in zip(model.fold_errors_.T, folds, strict=True):
+        fits = [Lasso(lam, tol=1e-10) for lam in lams]
+        misses = [
+            y[test] - fit.fit(X[train], y[train], weights[train]).predict(X[test])
+            for fit in fits
+        ]
+        expected = np.average(np.square(misses), axis=1, weights=weights[test])
+        assert_allclose(errors, expected, rtol=1e-6)
+
+
 def test_a_tie_goes_to_the_larger_lam():
     assert LassoCV([100, 300, 200]).fit(*sample()).lam_ == 300
 

@@ -49,7 +49,7 @@ def flat_answer(problem: Problem, start: Plane | None = None) -> Flat | None:
 
 
 def rules_out_flat(problem: Problem, origin: Array, plane: Plane) -> bool:
-    """Say whether the objective falls on the way from w = 0 to a plane about `origin`."""
+    """Say whether the loss falls on the way from w = 0 to a plane about `origin`."""
     label, (w, b) = _larger_class(problem)[0], plane
     smaller = np.flatnonzero(problem.y != label)
     scores = problem.X @ (-label * w)
