@@ -9,7 +9,10 @@ from linmodlib._types import Array, Indices
 def submatrix(
     A: Array, rows: Indices, columns: Indices, out: Array | None = None
 ) -> Array:
-    """Return ``A[rows][:, columns]``. The indices must be in range, from 0."""
+    """Return ``A[rows][:, columns]``. The indices must be in range, from 0.
+
+    If they increase, `out` may be the start of A's own memory.
+    """
     picked = np.empty((len(rows), len(columns))) if out is None else out
     _fill(A, rows, columns, picked)
     return picked

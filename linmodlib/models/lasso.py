@@ -16,7 +16,6 @@ from linmodlib.solvers.lasso.folds import (
     Folds,
     condense,
     consecutive_folds,
-    listed,
     marked,
 )
 from linmodlib.solvers.lasso.problem import LassoProblem
@@ -275,11 +274,13 @@ def _folds(cv: Any, data: TrainingSet, groups: Any, n_given: int) -> Folds:
         moved = ((position[train], position[test]) for train, test in splitter.split())
         splits = ((train[train >= 0], test[test >= 0]) for train, test in moved)
     n = len(data.y)
+    every = np.arange(n)  # indexing it turns masks and any integers into positions
     folds = [
-        (marked(np.asarray(train), n), listed(test))
+        (marked(np.asarray(train), n), every[test])
         for train, test in splits
         if len(test)
     ]
+    folds = [(train, test) for train, test in folds if len(test)]
     sizes = [train.sum() if train.dtype == bool else len(train) for train, _ in folds]
     if not folds or not all(sizes):
         raise ValueError(

@@ -1,5 +1,7 @@
 """Paths and cross-validation agree with fits made one at a time."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -122,6 +124,31 @@ def test_folds_of_large_square_data_match_refitting(split, offset):
         ]
         expected = np.average(np.square(misses), axis=1, weights=weights[test])
         assert_allclose(errors, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "test",
+    [np.arange(30, 40, dtype="i4"), np.arange(-10, 0), np.arange(40)[:29:-1]],
+    ids=["int32", "negative", "reversed"],
+)
+def test_a_splitter_may_give_any_kind_of_indices(test):
+    X, y = sample()
+    splitter = SimpleNamespace(split=lambda *data: [(np.arange(30), test)])
+    plain = LassoCV([0.5, 0.1], cv=[(np.arange(30), np.arange(30, 40))]).fit(X, y)
+    assert_allclose(
+        LassoCV([0.5, 0.1], splitter).fit(X, y).cv_errors_, plain.cv_errors_
+    )
+
+
+def test_a_huge_value_in_a_test_row_does_not_reach_the_fold_s_fit():
+    rng = np.random.default_rng(0)
+    X, lams = rng.normal(size=(560, 530)), [1, 0.3, 0.1]
+    y = X[:, :60].sum(axis=1) / 3 + rng.normal(size=560)
+    X[-1, 0] = 1e41
+    model = LassoCV(lams, [(np.arange(400), np.arange(400, 500))]).fit(X, y)
+    fits = [Lasso(lam).fit(X[:400], y[:400]) for lam in lams]
+    expected = [np.mean((y - fit.predict(X))[400:500] ** 2) for fit in fits]
+    assert_allclose(model.cv_errors_, expected, rtol=1e-3)
 
 
 def test_a_tie_goes_to_the_larger_lam():

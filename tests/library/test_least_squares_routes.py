@@ -39,6 +39,18 @@ def test_a_column_that_only_nearly_depends_on_others_is_kept(distance):
     assert_allclose(fit.w[[0, -1]], exact_fit(X, y)[[0, -2]].astype(float), rtol=1e-9)
 
 
+@pytest.mark.parametrize(("copies", "others"), [(120, 0), (20, 90), (5, 110)])
+def test_many_copies_of_a_column_share_its_coefficient(copies, others):
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = np.c_[rng.integers(2, size=400), rng.normal(size=(400, others))]
+        y = X[:, 0] + rng.normal(size=400)
+        fit = least_squares(np.c_[np.repeat(X[:, :1], copies - 1, axis=1), X], y)
+        whole = np.linalg.lstsq(np.c_[X, np.ones(400)], y)[0][0]
+        assert fit.rank == others + 1
+        assert_allclose(fit.w[:copies], whole / copies, rtol=1e-9)
+
+
 @pytest.mark.parametrize("shape", [(700, 3), (3, 700), (300, 300)])
 @pytest.mark.parametrize("anchored", [True, False])
 def test_a_design_multiplies_as_its_matrix_does(shape, anchored):

@@ -43,7 +43,7 @@ def assert_optimal(model, X, y, weights):
     assert abs(a @ y) <= 1e-10 * a.sum()
     assert_allclose((a * y) @ (X - X.mean(axis=0)), w, atol=1e-10 * a.sum())
     assert margins[a > 0].max() <= 1 + 1e-8
-    assert margins[a < C * (1 - 1e-12)].min() >= 1 - 1e-8
+    assert margins[a < C * (1 - 1e-12)].min(initial=1) >= 1 - 1e-8
     value = objective(X, y, w, b, model.lam, weights=weights)
     assert model.certificate_.objective == pytest.approx(value, rel=1e-9)
     assert model.certificate_.gap <= 1e-9 * value
@@ -97,6 +97,32 @@ def test_the_intercept_is_the_middle_of_its_interval(n):
     scores = X @ model.coef_[0]
     ends = -1 - scores[y < 0].min(), 1 - scores[y > 0].max()
     assert model.intercept_[0] == pytest.approx(np.mean(ends), abs=1e-12)
+
+
+@pytest.mark.parametrize("lam", [0.1, 1.0])
+def test_one_categorical_feature(lam):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X = np.eye(3)[rng.integers(3, size=2000)]
+        score = X[:, 0] + rng.normal(size=2000)
+        y = np.where(score > np.median(score), 1.0, -1.0)
+        assert_optimal(LinearSVM(lam).fit(X, y), X, y, np.ones(2000))
+
+
+def test_a_class_of_one_row_that_others_repeat():
+    X, y = np.eye(3)[np.arange(9000) % 3], np.r_[1.0, -np.ones(8999)]
+    assert_optimal(LinearSVM(1e-7).fit(X, y), X, y, np.ones(9000))
+
+
+@pytest.mark.filterwarnings("ignore::linmodlib.ConvergenceWarning")
+@pytest.mark.parametrize("max_iter", [1, 2, 5])
+@pytest.mark.parametrize("name", ["plain", "categories", "rare, no signal"])
+def test_a_fit_keeps_to_a_small_budget(name, max_iter):
+    X, y, _ = draw(name, 40_000, d=1)
+    model = LinearSVM(max_iter=max_iter).fit(X, y)
+    best = LinearSVM().fit(X, y).certificate_.objective
+    assert model.n_iter_ <= max_iter
+    assert model.certificate_.objective - model.certificate_.gap <= best + 1e-12
 
 
 def test_regression_on_many_rows():

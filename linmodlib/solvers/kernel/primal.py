@@ -51,8 +51,10 @@ def svm_on_features(
         fit = solve_problem(Problem(F, y, weights, lam, loss, origin), tol, max_iter)
         return _solution(y * fit.a, fit.w, fit.b, fit.certificate)
 
-    # The solver expects targets of about 1. Any wider tube than this holds every row.
-    unit, epsilon = float(power_of_two_above(np.ptp(y))), min(loss.epsilon, np.ptp(y))
+    if np.ptp(y) <= 2 * (epsilon := loss.epsilon):  # a level tube holds every row
+        middle, perfect = float(y.min() + y.max()) / 2, Certificate(0.0, 0.0, 1, True)
+        return _solution(np.zeros(len(y)), origin, middle, perfect)
+    unit = float(power_of_two_above(np.ptp(y)))  # the solver expects targets of about 1
     # Each row appears twice: as +1 it pays for f below the tube, and as -1 above.
     edges = np.concatenate([y - epsilon, y + epsilon]) / unit
     signs, twice = np.repeat([1.0, -1.0], len(y)), np.tile(weights, 2)

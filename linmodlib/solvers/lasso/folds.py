@@ -27,12 +27,6 @@ def marked(rows: np.ndarray, n: int) -> np.ndarray:
     return mask if np.count_nonzero(mask) == len(rows) else rows
 
 
-def listed(rows: np.ndarray) -> Indices:
-    """Return rows that may be marked or listed as a list."""
-    rows = np.asarray(rows)
-    return np.flatnonzero(rows) if rows.dtype == bool else rows
-
-
 def consecutive_folds(n: int, count: int) -> Folds:
     """Return the folds of scikit-learn's `KFold`, in a third of its memory."""
     tests = np.array_split(np.arange(n), count)

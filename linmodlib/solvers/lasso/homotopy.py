@@ -84,7 +84,8 @@ def _on_working_set(
     columns: WorkingSet, w: Array, c: Array, t: float, batch: Array, max_iter: int
 ) -> Array:
     """Return the set's coefficients for the first thresholds, given w and c at t."""
-    gram, v = columns.gram(growing=True), w[columns.indices]
+    gram = columns.gram(growing=True)
+    v = w[columns.indices]
     support, size = np.flatnonzero(v), min(len(v), columns.problem.n_rows)
     solutions, R = np.empty((len(batch), len(v))), columns.spare(size)
     if count := len(support):

@@ -24,6 +24,7 @@ from linmodlib._types import Array, Indices
 from linmodlib.certificate import DEFAULT_TOL, Certificate, certify
 from linmodlib.penalties import soft_threshold
 from linmodlib.solvers.centring import centre
+from linmodlib.solvers.doubled import row_blocks
 from linmodlib.solvers.lasso.column_loops import column_sums, gather
 from linmodlib.solvers.least_squares.design import Design, scores
 from linmodlib.solvers.least_squares.factorisations import design_norms
@@ -210,12 +211,12 @@ class LassoProblem:
         if not isinstance(A := self.rows, Design):
             gather(A, indices, np.zeros(len(indices)), 1 / norms, out)
             return
-        first = A.rest if A.anchor is None else A.anchor
-        gather(A.X, indices, first[indices], 1 / norms, out)
-        if A.anchor is not None:
-            out -= (A.rest[indices] / norms)[:, None]
-        if A.root is not None:
-            out *= A.root
+        if A.anchor is None and A.root is None:
+            gather(A.X, indices, A.rest[indices], 1 / norms, out)
+            return
+        # A row of weight zero may hold values beyond the range of a float32 `out`.
+        for some in row_blocks(len(indices), len(self.y), fewest=16):
+            out[some] = (A[:, indices[some]] / norms[some]).T
 
     @cached_property
     def baseline(self) -> float:

@@ -15,7 +15,7 @@ from linmodlib.solvers.lasso.homotopy import Stretch
 from linmodlib.solvers.lasso.problem import LassoFit, LassoProblem
 from linmodlib.solvers.least_squares.gram import SLIM
 
-_NEARLY_SQUARE = 6  # up to this ratio of sides, the Gram matrix rivals the data
+_NEARLY_SQUARE = 4  # up to this ratio of sides, the Gram matrix rivals the data
 
 
 def held_out_errors(

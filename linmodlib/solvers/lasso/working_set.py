@@ -43,7 +43,8 @@ class WorkingSet:
         # Only the part in use takes memory, and one piece leaves no holes when freed.
         most = min(d, 2 * n + FEW_COLUMNS)
         sizes = np.array([n * most, most * most])
-        sizes //= 1 if n * d <= _MODEST_DATA else 8
+        if n * d > _MODEST_DATA:  # few such sets fill their room, which can grow
+            sizes //= 8
         room, self._gram_room = np.split(np.empty(sizes.sum()), sizes[:1])
         self._copies = Copies(problem, room)
 
@@ -126,7 +127,8 @@ class WorkingSet:
         """Minimise over these columns' coefficients, exactly unless `rough`."""
         if self.price_of_solve:
             self._prune(w, correlations, penalty.threshold)
-        gram, v = self.gram(), w[self.indices]
+        gram = self.gram()
+        v = w[self.indices]
         at_zero = self.problem.correlations_at_zero[self.indices]
         with threads_for(gram.size):
             minimise(gram, at_zero, v, penalty, rough, self.spare)
@@ -164,19 +166,10 @@ class WorkingSet:
         if old == size:
             return self._gram
         # Past most of a tall X, copies of its columns would only cost memory.
-        tall = 4 * self.problem.n_rows >= 5 * d
-        take_all = tall and 4 * size > (2 if growing else 3) * d
-        old, size = (0, d) if take_all else (old, size)
-        needed = 16 * size**2
-        require_memory(needed, "The Gram matrix of the features in use", "Raise lam.")
-        if size * size > len(self._gram_room):
-            self._gram_room = np.empty(min(d * d, max(4 * size * size, n * d)))
-            packed_block(self._gram_room, old)[:] = self._gram[:old, :old]
-        self._gram = gram = packed_block(self._gram_room, size)
-        if take_all:
+        if 4 * self.problem.n_rows >= 5 * d and 4 * size > (2 if growing else 3) * d:
             self.indices, self.is_everything = np.arange(d), True
-            return self.problem.fill_gram(gram)
-        unpack_block(gram, old)
+            return self.problem.fill_gram(self._enlarge_gram())
+        gram = self._enlarge_gram()
         if old and self._is_large:  # the old columns are no longer held
             for some in row_blocks(size - old, max(n, d)):
                 new = self.indices[old:][some]
@@ -190,3 +183,15 @@ class WorkingSet:
         for some in row_blocks(old, size):  # or NumPy would copy them all first
             gram[:old, old:][some] = gram[old:, :old].T[some]
         return gram
+
+    def _enlarge_gram(self) -> Array:
+        """Give the Gram matrix a row and column for each index, the new ones unset."""
+        (n, d), old, size = self.problem.rows.shape, len(self._gram), len(self.indices)
+        needed = 16 * size**2
+        require_memory(needed, "The Gram matrix of the features in use", "Raise lam.")
+        if size * size > len(self._gram_room):
+            self._gram_room = np.empty(min(d * d, max(4 * size * size, n * d)))
+            packed_block(self._gram_room, old)[:] = self._gram
+        self._gram = packed_block(self._gram_room, size)
+        unpack_block(self._gram, old)
+        return self._gram

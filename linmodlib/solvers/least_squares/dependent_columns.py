@@ -34,7 +34,8 @@ def dependent_factor(
     """Return the factor, or None unless each column is clearly dependent or not."""
     mean, norms = found.mean[:-1], np.sqrt(np.abs(gram.diagonal()))
     scale, level = uncertainties(norms, mean, len(problem.y))
-    gram /= scale[:, None] * scale
+    gram /= scale[:, None]
+    gram /= scale
     with threads_for_triangle(len(gram)):
         R, order, rank, _ = lapack.dpstrf(gram, tol=_LEAST_PIVOT)
     if not 0 < rank < len(gram):
@@ -48,7 +49,7 @@ def dependent_factor(
         return None
     combinations = np.empty((len(gram), len(gram) - rank))
     combinations[order] = np.vstack([-inverse @ R[:, rank:], np.eye(len(gram) - rank)])
-    A = Design(problem.X, found.anchor[:-1], found.rest[:-1], problem.root)
+    A = found.design(problem)
     squares, products = _leftovers(A, combinations / scale[:, None])
     correction = inverse.T @ (products[kept] / scale[kept, None])
     allowed = (level / 2 * column_norms(combinations)) ** 2

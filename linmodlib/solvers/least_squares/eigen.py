@@ -40,7 +40,9 @@ def _finish(
 ) -> tuple[Array, Array]:
     unit = power_of_two_above(np.abs(diagonal).max())  # far from 1, dstemr can fail
     bands = np.array([diagonal, beside]) / unit
-    _, values, vectors, failed = lapack.dstemr(*bands.copy(), *[0] * 5)
+    _, values, vectors, failed = lapack.dstemr(
+        *bands.copy(), range=0, vl=0, vu=0, il=0, iu=0
+    )
     if failed:  # as it does on many equal eigenvalues; this way takes three matrices
         del vectors
         values, vectors = eig_banded(bands, lower=True)

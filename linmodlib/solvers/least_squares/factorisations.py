@@ -112,6 +112,8 @@ class ColumnBasis:
         scale, level = uncertainties(column_norms(A), mean, n)
         scaled = np.divide(A, scale, out=A if overwrite else None, order="F")
         Q, R, order = qr(scaled, True, mode="economic", pivoting=True)
+        # The rounding errors of columns that repeat each other add up.
+        level *= np.clip(np.count_nonzero(np.abs(R.diagonal()) < 8 * level), 1, 8)
         rank = _numerical_rank(R, level)
         return Q[:, :rank], cls.of_triangle(R[:rank], order, scale, level)
 

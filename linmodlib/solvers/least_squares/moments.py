@@ -8,6 +8,7 @@ import numpy as np
 from linmodlib._packing import pack_block
 from linmodlib._types import Array
 from linmodlib.solvers.doubled import row_blocks
+from linmodlib.solvers.least_squares.design import Design
 from linmodlib.solvers.least_squares.gram import gram_matrix
 from linmodlib.solvers.least_squares.problem import Problem
 
@@ -29,7 +30,7 @@ class Moments:
         return self.products[:-1, :-1]
 
     def separate(self) -> tuple[Array, Array]:
-        """Overwrite the covariance, and return that of x, and that of z with y."""
+        """Return the covariance of x, and that of z with y. `covariance` is lost."""
         with_y = self.covariance[-1].copy()
         return pack_block(self.products, len(with_y) - 1), with_y
 
@@ -37,6 +38,10 @@ class Moments:
     def mean(self) -> Array:
         """The mean of z."""
         return self.anchor + self.rest
+
+    def design(self, problem: Problem) -> Design:
+        """Return the problem's centred, weighted X."""
+        return Design(problem.X, self.anchor[:-1], self.rest[:-1], problem.root)
 
 
 def moments(problem: Problem, anchor: Array | None = None) -> Moments:

@@ -43,7 +43,7 @@ class Problem:
 
     X: Array
     y: Array
-    weights: Array | None  # positive, and not normalised, which would round them
+    weights: Array | None  # not normalised, which would round them; a fit needs > 0
     lam: float
     fit_intercept: bool
     column_names: Sequence[Any] | None = None

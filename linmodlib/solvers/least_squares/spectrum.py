@@ -125,7 +125,7 @@ def _by_columns(problem: Problem) -> Spectrum | None:
     """Return the decomposition, or None if a direction is neither clear nor empty."""
     found = moments(problem)
     covariance, with_y = found.separate()
-    A = Design(problem.X, found.anchor[:-1], found.rest[:-1], problem.root)
+    A = found.design(problem)
     if not _is_finite(problem, covariance, A.mean):
         return None
     norms, largest_term = (
@@ -164,14 +164,14 @@ def _by_rows(problem: Problem) -> Spectrum | None:
     s, vectors = split
     weak = vectors[:, : -len(s)]
     # The Gram matrix blurs the weak directions together, and the data part them.
-    if problem.fit_intercept < weak.shape[1] <= few:
+    centring = int(problem.fit_intercept)  # the directions that it leaves empty
+    if centring < weak.shape[1] <= few:
         turn, faint, _ = np.linalg.svd(weak.T @ A, full_matrices=False)
         weak[:] = weak @ turn[:, ::-1]
         s = np.append(faint[faint**2 > _EMPTY * s[-1] ** 2][::-1], s)
     empty, U = np.hsplit(vectors, [-len(s)])
-    # Centring leaves one direction empty. Any others must prove to be.
-    independent = empty.shape[1] == problem.fit_intercept
-    if empty.shape[1] > problem.fit_intercept:
+    independent = empty.shape[1] == centring
+    if empty.shape[1] > centring:  # the others must prove to be empty
         leaks = scores(A, empty.T @ A) @ U / s**2  # of the other directions into them
         empty = empty - U @ leaks.T
         allowed = 4 * rounding_level(n) * design_norms(design)

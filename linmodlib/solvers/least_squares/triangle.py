@@ -35,7 +35,7 @@ class Triangle:
         return float(lapack.dpocon(self._lower, 1.0, uplo="L")[0]) / 10
 
     def invert(self) -> Array:
-        """Return inv(R), which takes the place of R. Call this once, and last."""
+        """Return inv(R), which takes R's place. `least_eigenvalue` must come first."""
         invert_triangle(self._lower.T, overwrite=True)
         self._divide, self._multiply = self._multiply, self._divide
         return self._lower.T

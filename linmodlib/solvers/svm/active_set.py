@@ -31,7 +31,9 @@ def settle(
     w, b, a = start
     y, upper = problem.y, problem.upper
     most_free = np.inf if problem.squared else max(free.sum(), len(w) + 1) + 2
-    for done in range(1, rounds + 1):
+    done = 0
+    while done < rounds:
+        done += 1
         a = np.where(capped, upper, a * free)
         try:
             w, b, a = solve_on_margin(problem, (w, b, a), np.flatnonzero(free))

@@ -8,6 +8,7 @@ from linmodlib._types import Array
 from linmodlib.solvers.doubled import sum_exactly
 from linmodlib.solvers.svm.active_set import Answer
 from linmodlib.solvers.svm.problem import EPS, Problem, Solution
+from linmodlib.solvers.svm_duality import balanced
 
 _ON_MARGIN = 1e-14
 _STRETCHES = 1 + np.append(0, 1e-13 * 1.5 ** np.arange(40))
@@ -16,6 +17,8 @@ _STRETCHES = 1 + np.append(0, 1e-13 * 1.5 ** np.arange(40))
 def certified(problem: Problem, answer: Answer, n_iter: int, tol: float) -> Solution:
     """Choose the intercept, and certify w and b as float64 holds them."""
     w, b, a = answer
+    if abs(a @ problem.y) > 1e-11 * a.sum():  # keep the a that the gap is for
+        a = np.abs(balanced(a * problem.y))
     scores = problem.X @ w
     flat = np.abs(scores).max() < 1e-13
     if flat and not problem.mismatch(0 * w, problem.y * a).any():  # w is only rounding

@@ -6,12 +6,11 @@ class, between 0 and C, that balance those::
 
     sum_i a_i y_i = 0        sum_i a_i y_i x_i = 0
 
-If there are any, there are some with ``a_i = C_i expit(u.x_i + v)``. That leaves d + 1
-equations in u and v for Newton's method. It can stop as soon as the linear estimate of
-a after a step is within the bounds, since that estimate balances exactly.
+If some lie strictly between those bounds, some are ``a_i = C_i expit(u.x_i + v)``. That
+leaves d + 1 equations in u and v for Newton's method. It can usually stop once the
+linear estimate of a after a step is within the bounds, since that estimate balances.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -50,19 +49,19 @@ def flat_answer(problem: Problem, start: Plane | None = None) -> Flat | None:
 
 def rules_out_flat(problem: Problem, origin: Array, plane: Plane) -> bool:
     """Say whether the loss falls on the way from w = 0 to a plane about `origin`."""
+    if problem.edges is not None:
+        return True
     label, (w, b) = _larger_class(problem)[0], plane
     smaller = np.flatnonzero(problem.y != label)
     scores = problem.X @ (-label * w)
     scores += 1 - label * (b - w @ (origin - problem.origin))
-    return problem.edges is not None or _lowers_the_loss(
-        scores, problem.weights, smaller
-    )
+    return _lowers_the_loss(scores, problem.weights, smaller)
 
 
 def _larger_class(problem: Problem) -> tuple[float, float]:
     """Return its label, and the other's weight as a share of its own."""
-    lead, total = float(problem.weights @ problem.y), float(problem.weights.sum())
-    return math.copysign(1, lead), (total - abs(lead)) / (total + abs(lead))
+    totals = problem.class_weights
+    return 2.0 * int(totals.argmax()) - 1, float(totals.min() / totals.max())
 
 
 def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat | None:
@@ -87,9 +86,17 @@ def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat | None:
         length = _LONGEST_MOVE / max(float(move @ move / len(X)) ** 0.5, _LONGEST_MOVE)
         u, v = u + length * du, v + length * dv
         share += slope * move
-        if 0 <= share.min() <= share.max() <= 1:
+        if 0 <= share.min() <= share.max() <= 1 and _balances(problem, share * C):
             return Flat((np.zeros_like(u), label, share * C), (u, v))
     return None
+
+
+def _balances(problem: Problem, a: Array) -> bool:
+    """Check the sums, which a step misses if the free samples span too little."""
+    X, beta = problem.X, a * problem.y
+    spread = np.abs(X[:: 1 + len(X) // 64]).max(axis=0)
+    allowed = 1e-12 * a.sum() * np.append(spread, 1.0)
+    return bool((np.abs(np.append(beta @ X, beta.sum())) <= allowed).all())
 
 
 def _lowers_the_loss(scores: Array, weights: Array, smaller: Indices) -> bool:

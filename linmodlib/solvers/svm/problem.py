@@ -132,6 +132,12 @@ class Problem:
         return isinstance(self.loss, SquaredHinge)
 
     @cached_property
+    def class_weights(self) -> Array:
+        """The total weights of the labels -1 and +1, to the rounding of the larger."""
+        lead, total = self.weights @ self.y, self.weights.sum()
+        return np.array([total - lead, total + lead]) / 2
+
+    @cached_property
     def C(self) -> Array:
         """Each sample's ``weight / (2 lam)``."""
         return self.weights / (2 * self.lam)

@@ -28,8 +28,8 @@ def screened(
 ) -> Outcome:
     """Solve for the samples near the margin, and add any that prove to have crossed.
 
-    The `start` and the small problems are about `origin`. That is the problem's own,
-    unless its own is zero.
+    The `start` and the small problems are about `origin`. The problem may be about
+    that too, or not yet centred.
     """
     n, shift = len(problem.y), origin - problem.origin
     near, steps = np.zeros(n, dtype=bool), 0
@@ -49,7 +49,9 @@ def screened(
         if not crossed.any():
             a = _shared_out(problem, small, fit.a, near, inside)
             return replace(fit, a=a), steps
-        if np.count_nonzero(crossed) <= count:
+        if (misplaced := np.count_nonzero(crossed)) > n // 2:
+            break
+        if misplaced <= count:
             near |= crossed
     return None, steps
 
@@ -95,9 +97,12 @@ def _crossed(
     w, b = fit.w, fit.b
     # If an interval of b is optimal, no sample left out may cut it short.
     play = np.abs(small.shortfall(w, b + float(w @ small.origin))).min()
-    play += (len(w) + 2) * EPS * (np.abs(w) @ np.abs(small.origin) + abs(b))
-    shortfall = problem.shortfall(w, b + float(w @ problem.origin))
-    return (inside & (shortfall <= play)) | (~inside & (shortfall >= -play))
+    rounding = (len(w) + 2) * EPS * (np.abs(w) @ np.abs(small.origin) + abs(b))
+    shortfall, clear = (
+        problem.shortfall(w, b + float(w @ problem.origin)),
+        play + rounding,
+    )
+    return (inside & (shortfall <= clear)) | (~inside & (shortfall >= -clear))
 
 
 def _shared_out(

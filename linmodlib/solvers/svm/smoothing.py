@@ -71,9 +71,7 @@ def sampled(problem: Problem) -> Problem:
     n, positive = len(problem.y), problem.y > 0
     sizes = np.array([n - (count := np.count_nonzero(positive)), count])
     wanted = np.maximum(sizes / SAMPLING, np.minimum(sizes, n / (4 * SAMPLING)))
-    lead, total = problem.weights @ problem.y, problem.weights.sum()
-    totals = np.maximum([total - lead, total + lead], EPS * total) / 2
-    rates = wanted / totals
+    rates = wanted / np.maximum(problem.class_weights, EPS * problem.weights.max())
     chance = np.where(positive, rates[1], rates[0])
     chance *= problem.weights
     rows = np.flatnonzero(np.random.default_rng(0).random(n, np.float32) < chance)
@@ -95,9 +93,12 @@ def _newton(
             continue
         if squared or in_corner <= few or width < _NARROWEST:
             return Smoothed((w, b), width, not squared and in_corner > few)
-        ratio, before = 1 / (10 if in_corner > 0.95 * before else 3), in_corner
+        # Hurry if the last narrowing shed almost no samples.
+        ratio = 1 / (10 if in_corner > 0.95 * before else 3)
+        before = in_corner
         staying = np.count_nonzero(np.abs(shortfall) < ratio * width / 2)
-        if not 0.5 < staying / (ratio * in_corner) < 1.5:
+        evenly_spread = 0.5 < staying / (ratio * in_corner) < 1.5
+        if not evenly_spread:
             dw, db = _follow_corner(problem, shortfall, width, ratio)
             w, b = w + dw, b + db
         width *= ratio
@@ -112,7 +113,8 @@ def _follow_corner(
     If one class is rare, the other crowds at an edge, and would otherwise all fall out.
     """
     D = ratio * width / problem.C
-    corner = np.flatnonzero(np.abs(shortfall) <= width / 2)
+    if not len(corner := np.flatnonzero(np.abs(shortfall) <= width / 2)):
+        return np.zeros(problem.X.shape[1]), 0.0
     change = np.zeros(len(D))
     change[corner] = (1 - ratio) * (problem.y * shortfall / D)[corner]
     r_w, r_b = -change @ problem.X, float(change.sum())

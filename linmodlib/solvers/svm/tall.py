@@ -7,7 +7,9 @@ The smoothed hinge then narrows the rows down to a few, which are solved exactly
 
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
+from linmodlib._types import Array
 from linmodlib.solvers.svm.active_set import settle
 from linmodlib.solvers.svm.certifying import certified
 from linmodlib.solvers.svm.flat import flat_answer, rules_out_flat
@@ -27,27 +29,48 @@ _WIDEST_BAND, _WIDEST_CORNER = 0.25, 0.16  # as shares of the rows
 
 
 def tall_hinge(original: Problem, tol: float, max_iter: int) -> Iterator[Outcome]:
-    """Yield what each route comes to, cheapest first."""
+    """Yield what each route comes to, cheapest first.
+
+    Screening may take three rounds, so each gets only a part of `max_iter`.
+    """
     n, d = original.X.shape
     # The error of a sample's plane falls as the root of its size.
     share = 8 * ((d + 1) * SAMPLING / n) ** 0.5
-    origin = start = flat = None
-    # With classes of like size w = 0 is rare, and smoothing finds it too, if slowly.
-    may_be_flat = abs(original.weights @ original.y) > original.weights.sum() / 3
-    if is_worth_sampling(original):
-        sample = sampled(original).centred()
-        origin, flat = sample.origin, flat_answer(sample)
-        few = int(min(share / 3, _WIDEST_CORNER) * len(sample.y))
-        start = None if flat else smoothed_optimum(sample, few)
-        may_be_flat = not (start and rules_out_flat(original, origin, start.plane))
-        del sample
-        if start and not (may_be_flat or start.tied) and share <= _WIDEST_BAND:
-            solve = partial(_narrowed, start=start, tol=tol, max_iter=max_iter // 4)
-            yield screened(original, origin, start.plane, int(share * n), solve)
+    origin, start, odds, may_be_flat = _first_look(original, share)
+    if start and not (may_be_flat or start.tied) and share <= _WIDEST_BAND:
+        assert origin is not None
+        solve = partial(_narrowed, start=start, tol=tol, max_iter=max_iter // 4)
+        yield screened(original, origin, start.plane, int(share * n), solve)
     problem = original.centred(origin)
-    if may_be_flat and (flat := flat_answer(problem, flat and flat.odds)):
+    if may_be_flat and (flat := flat_answer(problem, odds)) is not None:
         yield certified(problem, flat.answer, 1, tol), 1
     yield _narrowed(problem, start, tol, max_iter)
+
+
+class _Look(NamedTuple):
+    """What a sample suggests. Its planes are about `origin`."""
+
+    origin: Array | None
+    start: Smoothed | None
+    odds: Plane | None  # the u and v of its multipliers, if its own w is 0
+    may_be_flat: bool
+
+
+def _first_look(original: Problem, share: float) -> _Look:
+    if not is_worth_sampling(original):
+        # For classes of like size w = 0 is rare, and smoothing finds it too, slowly.
+        totals = original.class_weights
+        return _Look(None, None, None, totals.max() > 2 * totals.min())
+    sample = sampled(original).centred()
+    if (flat := flat_answer(sample)) is not None:
+        return _Look(sample.origin, None, flat.odds, True)
+    start = smoothed_optimum(
+        sample, int(min(share / 3, _WIDEST_CORNER) * len(sample.y))
+    )
+    ruled_out = start is not None and rules_out_flat(
+        original, sample.origin, start.plane
+    )
+    return _Look(sample.origin, start, None, not ruled_out)
 
 
 def _narrowed(
