@@ -21,7 +21,8 @@ from linmodlib.solvers.svm.active_set import Answer, stiff_rows
 from linmodlib.solvers.svm.newton import primal_step
 from linmodlib.solvers.svm.problem import EPS, Plane, Problem
 
-_MAX_STEPS = 25
+_MAX_STEPS = 40
+_ROUNDING = 1e-9
 _SLIGHT = 0.1  # a multiplier this much less free than the average stays out of a step
 _LONGEST_MOVE = 2.0  # in a typical sample's log odds
 _NEARLY_EQUAL = 0.999  # a ratio of the classes' weights
@@ -68,6 +69,7 @@ def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat | None:
     X, C, smaller = problem.X, problem.C, np.flatnonzero(problem.y != label)
     # `primal_step` adds a penalty. On this scale it only guards against collinearity.
     scale = EPS * min(1.0, C.mean() * float(np.linalg.norm(X)) ** 2) or EPS
+    slight = _SLIGHT
     for _ in range(_MAX_STEPS):
         share = X @ u + v
         if _lowers_the_loss(share, C, smaller):
@@ -78,16 +80,19 @@ def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat | None:
         r_w, r_b = label * (beta @ X), -label * float(beta.sum())
         del beta
         slope = share * (1 - share)
-        slope[slope < _SLIGHT * slope.mean()] = 0.0
+        slope[slope < slight * slope.mean()] = 0.0
         with np.errstate(over="ignore", divide="ignore"):
             rows = stiff_rows(problem, np.flatnonzero(slope), scale / (slope * C))
         du, dv = primal_step(*rows[:2], r_w / scale, r_b / scale)
         move = X @ du + dv
         length = _LONGEST_MOVE / max(float(move @ move / len(X)) ** 0.5, _LONGEST_MOVE)
         u, v = u + length * du, v + length * dv
+        if length < _SLIGHT:  # the samples left out were needed
+            slight = 0.0
         share += slope * move
-        if 0 <= share.min() <= share.max() <= 1 and _balances(problem, share * C):
-            return Flat((np.zeros_like(u), label, share * C), (u, v))
+        within = share.min() > -_ROUNDING and share.max() < 1 + _ROUNDING
+        if within and _balances(problem, a := share.clip(0, 1) * C):
+            return Flat((np.zeros_like(u), label, a), (u, v))
     return None
 
 
@@ -103,4 +108,4 @@ def _lowers_the_loss(scores: Array, weights: Array, smaller: Indices) -> bool:
     """Say whether a slight move along these scores, to the smaller class, would."""
     moves = scores.clip(min=0)  # the larger class gains nothing by leaving the margin
     moves[smaller] = -scores[smaller]
-    return bool(weights @ moves < 0)
+    return bool(weights @ moves < -_ROUNDING * (weights @ np.abs(moves, out=moves)))

@@ -15,7 +15,7 @@ from linmodlib.solvers.svm.active_set import stiff_rows
 from linmodlib.solvers.svm.newton import primal_step
 from linmodlib.solvers.svm.problem import EPS, Plane, Problem
 
-_MAX_STEPS = 40
+_MAX_STEPS = 120
 _NARROWEST = 1e-9
 SAMPLING = 8  # a start comes from one row in this many
 
