@@ -25,6 +25,7 @@ _PACKAGES = [
     "skglm",
     "scikit-learn-intelex",
 ]
+_VECTORS = {"avx512f": "AVX-512", "avx2": "AVX2"}
 _OVERALL_TARGET = 4.0
 
 
@@ -41,15 +42,17 @@ def publish(section: str, text: str, page: Path = PAGE) -> None:
 def conditions(run: Run, command: str) -> str:
     """Return the command, the hardware and the versions."""
     info = Path("/proc/cpuinfo")
-    models = re.findall(
-        r"model name\s*: (.*)", info.read_text() if info.exists() else ""
-    )
+    cpu = info.read_text() if info.exists() else ""
+    models = re.findall(r"model name\s*: (.*)", cpu)
+    # A virtual machine gives several generations of processor the same name.
+    vectors = [f" ({name})" for flag, name in _VECTORS.items() if flag in cpu.split()]
     versions = {package.name: package.version for package in distributions()}
     packages = [f"{name} {versions[name]}" for name in _PACKAGES if name in versions]
     clock = "CPU time on one thread" if run.cpu else "Wall-clock time, default threads"
     return (
         f"`{command}`. {clock}. "
-        f"{models[0] if models else platform.processor()}, {os.cpu_count()} cores, "
+        f"{models[0] if models else platform.processor()}{''.join(vectors[:1])}, "
+        f"{os.cpu_count()} cores, "
         f"{psutil.virtual_memory().total / 1e9:.0f} GB, {platform.system()}. "
         f"Python {platform.python_version()}, {', '.join(packages)}."
     )

@@ -270,6 +270,7 @@ class _Part(Problem):
 
     parts: ClassVar[list[Problem]] = []
     _small_design = None
+    signs = property(Problem.signs.func)  # type: ignore[attr-defined]  # not kept
 
 
 def _blocks(n_rows: int, width: int) -> Iterator[slice]:

@@ -72,7 +72,7 @@ def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat | None:
     slight = _SLIGHT
     for _ in range(_MAX_STEPS):
         share = X @ u + v
-        if _lowers_the_loss(share, C, smaller):
+        if _lowers_the_loss(share.copy(), C, smaller):
             break
         expit(share, out=share)
         share[smaller] = 1.0
@@ -105,7 +105,11 @@ def _balances(problem: Problem, a: Array) -> bool:
 
 
 def _lowers_the_loss(scores: Array, weights: Array, smaller: Indices) -> bool:
-    """Say whether a slight move along these scores, to the smaller class, would."""
-    moves = scores.clip(min=0)  # the larger class gains nothing by leaving the margin
-    moves[smaller] = -scores[smaller]
+    """Say whether a slight move along these scores, to the smaller class, would.
+
+    The scores are overwritten.
+    """
+    of_smaller = -scores[smaller]
+    moves = scores.clip(min=0, out=scores)  # the larger class has nothing to gain
+    moves[smaller] = of_smaller
     return bool(weights @ moves < -_ROUNDING * (weights @ np.abs(moves, out=moves)))
