@@ -1,6 +1,7 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(shell command -v python$(VERSION) || echo python3)
 BIN := .venv/bin
-LOCK := $(BIN)/uv pip compile --quiet pyproject.toml --universal --python-version 3.11 --no-annotate --no-header
+LOCK := $(BIN)/uv pip compile --quiet pyproject.toml --universal --python-version $(VERSION) --no-annotate --no-header
 
 .PHONY: book pdf bench test lint unit notebooks refresh lab lock clean
 
@@ -36,7 +37,7 @@ lab: .venv/.reader
 	$(BIN)/jupyter lab chapters
 
 lock: .venv/.developer
-	$(LOCK) --extra book --extra course --extra dev -o requirements-dev.txt
+	$(LOCK) --upgrade --extra book --extra course --extra dev -o requirements-dev.txt
 	$(LOCK) --extra book --constraint requirements-dev.txt -o requirements.txt
 	echo "-e ." >> requirements.txt
 

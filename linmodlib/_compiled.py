@@ -2,10 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
-
-P = ParamSpec("P")
-R = TypeVar("R")
+from typing import Any
 
 # The types of arguments that a loop only reads, and of those that it writes.
 ANY_MATRIX = "Array(float64, 2, 'A', True)"
@@ -21,7 +18,7 @@ ANY_ORDER = {"reassoc", "contract"}
 _LOOPS: dict[Any, tuple[Any, Iterable[Any], dict[str, Any]]] = {}
 
 
-def compiled(
+def compiled[**P, R](
     *types: str, calls: Iterable[Callable[..., Any]] = (), **numba_options: Any
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Decorate a loop so that Numba is imported, and its disk cache read, on first use.

@@ -11,18 +11,15 @@ from contextvars import copy_context
 from functools import partial
 from queue import SimpleQueue
 from threading import Lock, Thread
-from typing import Any, TypeVar
+from typing import Any
 
 from linmodlib._progress import progress
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Each process has its own threads and their jobs, since a fork copies no threads.
 _pools: dict[int, tuple[list[Thread], SimpleQueue[Callable[[], None]]]] = {}
 
 
-def with_helpers(
+def with_helpers[T, R](
     n_helpers: int, work: Callable[[T], R], tasks: Sequence[T], description: str
 ) -> list[R]:
     """Return each work(task). The caller works too, and waits only for begun tasks."""

@@ -143,7 +143,7 @@ def _to_floats(data: Any, name: str, names: Sequence[Any] | None) -> Array:
     if cells.dtype.kind not in _TIME_KINDS:
         try:
             return cells.astype(np.float64)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             pass
     return _convert_cell_by_cell(cells, name, names)
 

@@ -45,7 +45,7 @@ class KernelMatrix:
     threaded: bool = False
 
     @classmethod
-    def stored(cls, K: Array) -> "KernelMatrix":
+    def stored(cls, K: Array) -> KernelMatrix:
         """Wrap a matrix that the caller computed. Its points are row numbers."""
         if K.shape[0] != K.shape[1]:
             raise ValueError(
@@ -60,7 +60,7 @@ class KernelMatrix:
 
         return cls(against, np.arange(len(K), dtype=np.float64)[:, None], proven=False)
 
-    def subset(self, rows: Indices) -> "KernelMatrix":
+    def subset(self, rows: Indices) -> KernelMatrix:
         """Return the kernel matrix of these points, in this order."""
         return replace(self, points=self.points.take(rows, axis=0))
 
@@ -74,7 +74,7 @@ class KernelMatrix:
             self._check_in(K)  # overwrites K, which spares a second matrix
         return self._fill(K)
 
-    def checked(self, most_rows: int) -> "KernelMatrix":
+    def checked(self, most_rows: int) -> KernelMatrix:
         """Test the whole matrix, holding no more than `most_rows` squared entries.
 
         Within that size a factorisation proves it. Beyond it, the test of

@@ -4,16 +4,13 @@ from collections.abc import Iterable, Iterator
 from importlib import import_module
 from operator import length_hint
 from time import monotonic
-from typing import TypeVar
 
 from linmodlib._reader import Reader, current_reader
-
-T = TypeVar("T")
 
 QUIET_SECONDS = 3.0
 
 
-def progress(steps: Iterable[T], description: str) -> Iterator[T]:
+def progress[T](steps: Iterable[T], description: str) -> Iterator[T]:
     """Yield the steps, and show a bar on standard error once they have taken a while.
 
     The bar appears only on a terminal or in a live notebook, where it is a widget
@@ -27,7 +24,7 @@ def progress(steps: Iterable[T], description: str) -> Iterator[T]:
             yield from _with_bar(remaining, description, done)
 
 
-def _with_bar(remaining: Iterator[T], description: str, done: int) -> Iterable[T]:
+def _with_bar[T](remaining: Iterator[T], description: str, done: int) -> Iterable[T]:
     reader = current_reader()
     bars = import_module("tqdm.notebook" if reader is Reader.JUPYTER else "tqdm")
     return bars.tqdm(

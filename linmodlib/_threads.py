@@ -9,15 +9,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from threading import RLock
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from linmodlib._helpers import with_helpers
 from linmodlib._progress import progress
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _NEVER_SHARED = 2**12  # BLAS does not share out work on so few entries
 _WORTH_SHARING = 2**20
@@ -40,7 +37,7 @@ def threads_for_triangle(size: int) -> AbstractContextManager[Any]:
     return threads_for(size * size if size > _LARGE_TRIANGLE else min(size, 100) ** 2)
 
 
-def in_parallel(
+def in_parallel[T, R](
     work: Callable[[T], R],
     tasks: Sequence[T],
     description: str,

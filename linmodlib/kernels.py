@@ -73,7 +73,7 @@ class Kernel(BaseEstimator):
         """Return rows whose inner products are the kernel's values."""
         raise NotImplementedError
 
-    def _terms(self) -> list[tuple[float, "Kernel"]]:
+    def _terms(self) -> list[tuple[float, Kernel]]:
         """Return the kernel as a sum of factor * term."""
         return [(1.0, self)]
 
@@ -81,16 +81,16 @@ class Kernel(BaseEstimator):
         """Say whether the kernel is positive semidefinite by construction."""
         return True
 
-    def __add__(self, other: Any) -> "Kernel":
+    def __add__(self, other: Any) -> Kernel:
         return Sum(self, _as_kernel(other))
 
-    def __radd__(self, other: Any) -> "Kernel":
+    def __radd__(self, other: Any) -> Kernel:
         return Sum(_as_kernel(other), self)
 
-    def __mul__(self, other: Any) -> "Kernel":
+    def __mul__(self, other: Any) -> Kernel:
         return Product(self, _as_kernel(other))
 
-    def __rmul__(self, other: Any) -> "Kernel":
+    def __rmul__(self, other: Any) -> Kernel:
         return Product(_as_kernel(other), self)
 
 

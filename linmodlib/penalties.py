@@ -11,16 +11,13 @@ array([ 2.,  0., -1.])
 """
 
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
 from linmodlib._types import Array
 
-Values = TypeVar("Values", float, Array)
 
-
-def soft_threshold(v: Values, threshold: float) -> Values:
+def soft_threshold[Values: (float, Array)](v: Values, threshold: float) -> Values:
     """Move v towards zero by `threshold`, and stop at zero."""
     return v - np.minimum(np.maximum(v, -threshold), threshold)
 

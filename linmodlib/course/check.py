@@ -37,7 +37,7 @@ def numbers(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
     that(value is not None, f"{name} is None. Is a `return` missing?")
     try:
         array = np.asarray(value, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         kind = type(value).__name__
         raise CheckFailed(f"{name} should be numbers, but is a {kind}.") from None
     if shape == () and array.size == 1:

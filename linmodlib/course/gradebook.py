@@ -113,7 +113,7 @@ class Records:
         try:
             text = self._path(assignment, student).read_text(encoding="utf-8")
             return v4.reads(text)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
 
     def save(

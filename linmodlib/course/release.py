@@ -113,5 +113,5 @@ def _is_untouched_release(path: Path) -> bool:
         notebook = json.loads(path.read_bytes())
         stamp = notebook["metadata"]["linmodlib"]["untouched"]
         return bool(stamp == storage.digest(notebook["cells"]))
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return False

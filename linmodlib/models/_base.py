@@ -36,7 +36,7 @@ class TrainingSet:
         return some if self.kept is None else self.kept[some]
 
     @classmethod
-    def of(cls, X: Array, y: np.ndarray, weights: Array) -> "TrainingSet":
+    def of(cls, X: Array, y: np.ndarray, weights: Array) -> TrainingSet:
         """Drop the rows of weight zero, and normalise the other weights."""
         rows = None
         if np.count_nonzero(weights) < len(X):

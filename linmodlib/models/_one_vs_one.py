@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from linmodlib._threads import in_parallel
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import Certificate
 from linmodlib.models._base import Classifier, TrainingSet
-
-R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Pair:
 class OneVsOneClassifier(Classifier):
     """A classifier with one score for each pair (0, 1), (0, 2), ..., (1, 2), ..."""
 
-    def _fit_each_pair(
+    def _fit_each_pair[R](
         self,
         data: TrainingSet,
         fit: Callable[[Pair], R],

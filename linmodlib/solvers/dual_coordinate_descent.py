@@ -40,7 +40,7 @@ class Dual(NamedTuple):
     slope: Array  # the derivative in each a_i, when it was last visited
 
     @classmethod
-    def of(cls, problem: Problem) -> "Dual":
+    def of(cls, problem: Problem) -> Dual:
         """Start from a = 0, on centred data."""
         X, (n, d) = np.ascontiguousarray(problem.X), problem.X.shape
         # A typical feature's square, plus enough for b to move when every C is tiny.

@@ -50,7 +50,7 @@ class Point:
         """The sum of the products that are zero at the optimum."""
         return float(np.vdot(self.room, self.slack))
 
-    def moved(self, step: "Point", length: float) -> "Point":
+    def moved(self, step: Point, length: float) -> Point:
         """Return this point plus a multiple of the step."""
         return Point(
             self.w + length * step.w,
@@ -59,7 +59,7 @@ class Point:
             self.slack + length * step.slack,
         )
 
-    def reach(self, step: "Point") -> float:
+    def reach(self, step: Point) -> float:
         """Return the multiple of the step at which something positive reaches zero."""
         fall = min((step.room / self.room).min(), (step.slack / self.slack).min())
         return -1 / min(fall, -1e-3)
@@ -106,7 +106,7 @@ def central_path(problem: Problem, a: Array | None = None) -> Iterator[Point]:
         try:
             with np.errstate(over="raise", invalid="raise", divide="raise"):
                 point = newton_step(problem, point)
-        except (np.linalg.LinAlgError, FloatingPointError):
+        except np.linalg.LinAlgError, FloatingPointError:
             return
 
 

@@ -50,14 +50,14 @@ class Dual:
     epsilon: float
 
     @classmethod
-    def at_zero(cls, loss: Loss, y: Array, C: Array) -> "Dual":
+    def at_zero(cls, loss: Loss, y: Array, C: Array) -> Dual:
         """Return the starting point for the hinge or the epsilon-insensitive loss."""
         beta, residual = np.zeros(len(y)), np.array(y, dtype=np.float64)
         if isinstance(loss, EpsilonInsensitive):
             return cls(beta, residual, -C, C.copy(), loss.epsilon)
         return cls(beta, residual, C * np.minimum(y, 0), C * np.maximum(y, 0), 0.0)
 
-    def subset(self, rows: Indices) -> "Dual":
+    def subset(self, rows: Indices) -> Dual:
         """Return a copy of the problem in which only these rows may change."""
         box = self.lower[rows], self.upper[rows]
         return Dual(self.beta[rows], self.residual[rows], *box, self.epsilon)
@@ -89,7 +89,7 @@ class Dual:
         box = self.lower, self.upper
         return find_slopes(self.beta, self.residual, *box, self.epsilon, rise, fall)
 
-    def smooth_piece(self, b: float) -> "Dual":
+    def smooth_piece(self, b: float) -> Dual:
         """Keep each beta_i to one sign, which turns ``abs(beta_i)`` into a line.
 
         The result has the form of an SVM's dual. A beta_i at zero gets the sign that
@@ -167,7 +167,7 @@ class Solution:
         scores: Array,
         lam: float,
         weights: Array,
-    ) -> "Solution":
+    ) -> Solution:
         """Give beta, whose `scores` are ``K beta``, its best intercept and judge it."""
         b = best_intercept(loss, y, scores, weights)
         squared_norm = max(float(beta @ (scores + b)), 0.0)  # as sum(beta) is 0

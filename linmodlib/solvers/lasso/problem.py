@@ -100,7 +100,7 @@ class LassoProblem:
         fit_intercept: bool = True,
         column_names: Sequence[Any] | None = None,
         overwrite: bool = False,
-    ) -> "LassoProblem":
+    ) -> LassoProblem:
         """Check that X is finite, and centre and weight it in at most one copy.
 
         No copy is made of an X that may be overwritten.
@@ -130,7 +130,7 @@ class LassoProblem:
     @classmethod
     def in_place_of(
         cls, X: Array, y: Array, weights: Array, fit_intercept: bool
-    ) -> "LassoProblem":
+    ) -> LassoProblem:
         """Never copy X, which must be finite. A weight of zero leaves a row out."""
         weighted = Problem(X, y, weights / weights.max(), 0.0, fit_intercept)
         rows, n = weighted.design(), weighted.total
@@ -144,7 +144,7 @@ class LassoProblem:
         return problem
 
     @classmethod
-    def _uncopied(cls, X: Array, y: Array, y_mean: float) -> "LassoProblem | None":
+    def _uncopied(cls, X: Array, y: Array, y_mean: float) -> LassoProblem | None:
         """Leave X as it is if its means are small. One pass finds what is needed."""
         n, sums, transposed = (
             len(y),

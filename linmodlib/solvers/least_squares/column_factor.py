@@ -26,7 +26,7 @@ from linmodlib.solvers.least_squares.triangle import Triangle
 _TALL = 4  # rows a column, for which copies of the Gram matrix are small beside X
 
 
-def column_factor(problem: Problem) -> "ColumnFactor | Factor | None":
+def column_factor(problem: Problem) -> ColumnFactor | Factor | None:
     """Return the factor, or None if the Gram matrix is too badly conditioned."""
     found = moments(problem)
     gram, with_y = found.separate()

@@ -31,7 +31,7 @@ class Design:
     __array_ufunc__ = None  # so that NumPy leaves `array @ design` to __rmatmul__
 
     @classmethod
-    def centred(cls, X: Array, anchor: Array, shares: Array, root: Array) -> "Design":
+    def centred(cls, X: Array, anchor: Array, shares: Array, root: Array) -> Design:
         """Take off the mean for these shares, which sum to 1."""
         with np.errstate(invalid="ignore", over="ignore"):
             return cls(X, anchor, shares @ cls(X, anchor, np.zeros(len(anchor))), root)
@@ -78,7 +78,7 @@ class Design:
             product if self.root is None else np.multiply(product, self.root, product)
         )
 
-    def held(self, besides: int) -> "Array | Design":
+    def held(self, besides: int) -> Array | Design:
         """Return a wide matrix as an array, which is quicker to use, if there is room.
 
         That is if `besides` matrices of size n x n take no more memory than X.

@@ -104,7 +104,7 @@ class ColumnBasis:
     @classmethod
     def of(
         cls, A: Array, mean: Array, n: int, *, overwrite: bool = False
-    ) -> tuple[Array, "ColumnBasis"]:
+    ) -> tuple[Array, ColumnBasis]:
         """Return Q too. Pick independent columns of centred data by QR with pivoting.
 
         An A in Fortran order that may be overwritten becomes Q.
@@ -120,7 +120,7 @@ class ColumnBasis:
     @classmethod
     def of_triangle(
         cls, R: Array, order: Indices, scale: Array, level: float
-    ) -> "ColumnBasis":
+    ) -> ColumnBasis:
         """Take the R, of full rank, with ``(A / scale)[:, order] = Q @ R``."""
         rank, columns = len(R), order[: len(R)]
         inverse = invert_triangle(R[:, :rank])

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial, reduce
 from itertools import combinations
 from operator import iadd
-from typing import TypeVar
 
 import numpy as np
 
@@ -12,15 +11,13 @@ from linmodlib._progress import progress
 from linmodlib._threads import in_parallel
 from linmodlib._types import Array
 
-R = TypeVar("R")
-
 BLOCK_ENTRIES = 2**18  # enough work to hand to a thread
 SLIM = 512  # up to this size, a Gram matrix is small and poorly shared out by BLAS
 PANEL = 256  # rows or columns, enough for a matrix product to run at full speed
 _TILE = 320
 
 
-def map_blocks(
+def map_blocks[R](
     work: Callable[[slice], R], shape: tuple[int, ...], description: str
 ) -> list[R]:
     """Return work(rows) for blocks of rows that do not depend on the threads."""

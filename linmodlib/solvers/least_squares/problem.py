@@ -54,7 +54,7 @@ class Problem:
     @classmethod
     def checked(
         cls, X: Any, y: Any, lam: Any, weights: Any, fit_intercept: bool
-    ) -> "Problem":
+    ) -> Problem:
         """Check what a reader passes to a solver, and drop rows of weight zero."""
         X, y, weights = positive_rows(as_matrix(X), y, weights)
         return cls(X, y, weights, check_number("lam", lam), fit_intercept)

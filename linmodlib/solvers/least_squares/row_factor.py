@@ -17,7 +17,7 @@ from linmodlib.solvers.least_squares.problem import Problem
 from linmodlib.solvers.least_squares.triangle import Triangle
 
 
-def row_factor(problem: Problem) -> "RowFactor | None":
+def row_factor(problem: Problem) -> RowFactor | None:
     """Return the factor, or None if the rows are too nearly dependent."""
     shift = _shift(problem)
     with np.errstate(invalid="ignore", over="ignore"):

@@ -105,7 +105,7 @@ class SpectralRows:
         self.contraction += EPS * float(np.linalg.norm(svd.mean)) * self.sensitivity
 
     @classmethod
-    def of(cls, problem: Problem, svd: Spectrum | None) -> "SpectralRows | None":
+    def of(cls, problem: Problem, svd: Spectrum | None) -> SpectralRows | None:
         """Return None unless the rows are independent, and the solves safe."""
         if svd is None or svd.A is None:
             return None

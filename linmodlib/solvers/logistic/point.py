@@ -20,7 +20,7 @@ class Point:
     """
 
     def __init__(
-        self, problem: "Problem", theta: Array, objective: float, **known: Any
+        self, problem: Problem, theta: Array, objective: float, **known: Any
     ) -> None:
         self.problem, self.theta, self.objective = problem, theta, objective
         self.pieces: list[Point] = []
@@ -56,7 +56,7 @@ class Point:
         """Return p (1 - p), the loss's second derivative in each score."""
         return curvature_of(self.residuals)
 
-    def by_part(self) -> Iterable["Point"]:
+    def by_part(self) -> Iterable[Point]:
         """Return the points of the problem's parts, or this one if it has none."""
         if not self.problem.parts:
             return [self]

@@ -73,7 +73,7 @@ class Problem:
         return self.at(theta, b.astype(self.X.dtype).repeat(len(self.y), axis=1))
 
     @cached_property
-    def parts(self) -> list["Problem"]:
+    def parts(self) -> list[Problem]:
         """Return blocks of rows with no penalty, if the scores are too many to hold."""
         (n, d), k = self.X.shape, self.shape[0]
         if k * n <= 2 * _PART_SCORES or d >= _COLUMNS_PER_SCORE * k:
@@ -96,12 +96,12 @@ class Problem:
         """Return a mask of shape (K, n) that marks the class of each row."""
         return self.y == np.arange(self.n_classes)[:, None]
 
-    def every(self, stride: int) -> "Problem":
+    def every(self, stride: int) -> Problem:
         """Keep one row in every `stride`, with its weight unchanged."""
         X, y = self.X[::stride].copy(), self.y[::stride].copy()
         return replace(self, X=X, y=y, weights=self.weights[::stride])
 
-    def draft(self) -> "Problem":
+    def draft(self) -> Problem:
         """Return the problem in float32, which halves a step's time, if X fits it."""
         try:
             with np.errstate(over="raise", under="raise"):

@@ -44,7 +44,7 @@ def flat_answer(problem: Problem, start: Plane | None = None) -> Flat | None:
     try:
         with np.errstate(all="raise", under="ignore"):
             return _newton(problem, label, u, v)
-    except (np.linalg.LinAlgError, FloatingPointError):
+    except np.linalg.LinAlgError, FloatingPointError:
         return None
 
 

@@ -63,7 +63,7 @@ def by_pivoting(
             found, steps = pivot(
                 problem, *(start or rough_start(problem)), max_iter - 1, _JITTER
             )
-    except (np.linalg.LinAlgError, FloatingPointError):
+    except np.linalg.LinAlgError, FloatingPointError:
         return
     if found is not None and np.isfinite(found[0]).all():
         capped = found[2] >= problem.C

@@ -59,7 +59,7 @@ def smoothed_optimum(
     try:
         with np.errstate(over="raise", invalid="raise", divide="raise"):
             return _newton(problem, w, b, 0.1 if tied else width, few)
-    except (np.linalg.LinAlgError, FloatingPointError):
+    except np.linalg.LinAlgError, FloatingPointError:
         return None
 
 
