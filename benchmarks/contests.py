@@ -149,17 +149,16 @@ def lasso_cv(X: Any, y: Any, share: float = 0.01) -> Contest:
 
 
 def logistic(X: Any, y: Any, lam: float = 1e-4) -> Contest:
-    settings = {"C": 1 / (2 * len(y) * lam), "max_iter": 10_000}
-    solvers = _each("solver", "lbfgs", "newton-cg", "newton-cholesky")
+    alpha, patient = 2 * len(y) * lam, {"max_iter": 10_000}
+    solvers = _each("solver", "lbfgs", "newton-cg", "newton-cd")
     n_classes = len(np.unique(y))
-    if X.shape[1] * (n_classes if n_classes > 2 else 1) >= _HOPELESS_HESSIAN:
-        solvers.pop()
+    if X.shape[1] * (n_classes if n_classes > 2 else 1) < _HOPELESS_HESSIAN:
+        solvers[2:2] = _each("solver", "newton-cholesky", "newton-cd-gram")
     looser = (10.0, 1.0, *LADDER)  # intelex often gets there with tol = 0.1
+    name = "linear_model.LogisticRegression"
     peers = [
-        Peer("sklearn.linear_model.LogisticRegression", settings, solvers),
-        Peer(
-            "sklearnex.linear_model.LogisticRegression", settings, solvers[:2], looser
-        ),
+        Peer(f"sklearn.{name}", patient | {"alpha": alpha}, solvers),
+        Peer(f"sklearnex.{name}", patient | {"C": 1 / alpha}, solvers[:2], looser),
     ]
     objective = partial(objectives.logistic, lam=lam)
     return Contest(linmodlib.LogisticRegression(lam).fit, objective, peers)

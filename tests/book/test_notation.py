@@ -40,7 +40,6 @@ def test_elastic_net_alpha_and_ratio(data):
 
 
 @pytest.mark.equation("eq-convert-c")
-@pytest.mark.filterwarnings("ignore::FutureWarning")  # scikit-learn 1.10 deprecates C
 def test_c_of_svms_and_logistic_regression(data):
     X, y = data
     assert_same_fit(
@@ -48,7 +47,7 @@ def test_c_of_svms_and_logistic_regression(data):
     )
     assert_same_fit(
         lm.LogisticRegression(LAM, tol=1e-12),
-        linear_model.LogisticRegression(C=C, tol=1e-10),
+        linear_model.LogisticRegression(alpha=2 * N * LAM, tol=1e-10),
         X,
         y > 1,
     )

@@ -95,8 +95,8 @@ def test_logistic_scores_taken_in_parts(n, d, n_classes, lam):
     model = LogisticRegression(lam).fit(X, y, weights)
     value = objective(model, X, y, weights)
     assert model.certificate_.objective == pytest.approx(value, rel=1e-13)
-    C = 1 / (2 * lam) if lam else np.inf
-    best = ReferenceLogistic(C=C, solver="newton-cg", tol=1e-10).fit(X, y, weights)
+    best = ReferenceLogistic(alpha=2 * lam, solver="newton-cg", tol=1e-10)
+    best.fit(X, y, weights)
     best.lam = lam
     assert -1e-12 < value - objective(best, X, y, weights) <= model.certificate_.gap
 

@@ -60,7 +60,7 @@ def _first_look(original: Problem, share: float) -> _Look:
     if not is_worth_sampling(original):
         # For classes of like size w = 0 is rare, and smoothing finds it too, slowly.
         totals = original.class_weights
-        return _Look(None, None, None, totals.max() > 2 * totals.min())
+        return _Look(None, None, None, bool(totals.max() > 2 * totals.min()))
     sample = sampled(original).centred()
     if (flat := flat_answer(sample)) is not None:
         return _Look(sample.origin, None, flat.odds, True)
