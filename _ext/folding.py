@@ -1,5 +1,7 @@
 """Fold hints, solutions and long proofs, with a solution's code cells inside it."""
 
+from typing import Any
+
 from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.util import logging
@@ -13,6 +15,7 @@ _SUMMARIES = {"hint": "Hint", "solution": "Solution", "proof": "The proof"}
 def setup(app: Sphinx) -> None:
     app.connect("doctree-read", _move_code_into_solutions)
     app.connect("doctree-resolved", _fold)
+    app.connect("html-page-context", _name_folded_cells_by_their_text)
 
 
 def _move_code_into_solutions(app: Sphinx, doctree: nodes.document) -> None:
@@ -44,6 +47,15 @@ def _fold(app: Sphinx, doctree: nodes.document, docname: str) -> None:
                 f"<summary>{_SUMMARIES[kind]}</summary>"
             )
             node.parent.replace(node, [_html(opening), body, _html("</details>")])
+
+
+def _name_folded_cells_by_their_text(
+    app: Sphinx, page: str, template: str, context: dict[str, Any], doctree: Any
+) -> None:
+    """Drop MyST-NB's label, which hides "Show the code" from voice control."""
+    if "body" in context:
+        labelled = '<summary aria-label="Toggle hidden content">'
+        context["body"] = context["body"].replace(labelled, "<summary>")
 
 
 def _kind(classes: list[str]) -> str | None:
