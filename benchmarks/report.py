@@ -76,14 +76,19 @@ def speed_table(races: Sequence[Race]) -> str:
     """Return the summary, a row for each case, and the peers that fell short."""
     header = "Case|n x d|Objective|linmodlib|Fastest peer|Its excess|Speed-up"
     table = _table(f"{header}|Over intelex|Targets", map(_speed_row, races))
-    notes = [
-        f"- `{race.case}`, {peer.label}: "
-        + (peer.failure or f"never comparable, with an excess of {peer.excess:.0e}")
-        for race in races
-        for peer in race.peers
-        if peer.failure or peer.short
-    ]
-    return "\n\n".join(filter(None, [_summary(races), table, "\n".join(notes)]))
+    return "\n\n".join(filter(None, [_summary(races), table, _shortfalls(races)]))
+
+
+def _shortfalls(races: Sequence[Race]) -> str:
+    """Return a line for each way in which a peer fell short, with its cases."""
+    cases: dict[str, list[str]] = {}
+    for race in races:
+        for peer in race.peers:
+            if peer.failure or peer.short:
+                far = f"never comparable, with an excess of {peer.excess:.0e}"
+                fault = f"{peer.label}: {peer.failure or far}"
+                cases.setdefault(fault, []).append(f"`{race.case}`")
+    return "\n".join(f"- {', '.join(its)}, {fault}" for fault, its in cases.items())
 
 
 def start_table(starts: Sequence[Start]) -> str:

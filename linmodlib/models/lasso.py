@@ -23,6 +23,7 @@ from linmodlib.solvers.lasso.validation import held_out_errors
 from linmodlib.solvers.ridge_path import check_lams
 
 _ADVICE = "Raise max_iter or lam, or drop columns that nearly repeat others."
+_DEFAULT_FOLDS = 5
 _THREADED_SIZES = 2**16, 2**20
 
 
@@ -196,7 +197,7 @@ class LassoCV(_SparseRegressor):
     def __init__(
         self,
         lams: Any = 100,
-        cv: Any = 5,
+        cv: Any = _DEFAULT_FOLDS,
         *,
         fit_intercept: bool = True,
         tol: float = DEFAULT_TOL,
@@ -255,16 +256,18 @@ class LassoCV(_SparseRegressor):
 
 def _folds(cv: Any, data: TrainingSet, groups: Any, n_given: int) -> Folds:
     """Return the training and test rows of each fold, as positions in `data`."""
+    is_count = cv is None or isinstance(cv, int | np.integer)
+    count = _DEFAULT_FOLDS if cv is None else cv
+    if is_count and groups is None and 2 <= count <= len(data.y):
+        return consecutive_folds(len(data.y), int(count))
+    # This import takes longer than most fits.
     from sklearn.model_selection import GroupKFold, check_cv
 
     if groups is not None:
         groups = as_column(np.asarray(groups), "groups", n_given)[data.rows]
-    is_count = cv is None or isinstance(cv, int | np.integer)
     splitter = check_cv(cv)
     if is_count and groups is not None:
         splitter = GroupKFold(splitter.get_n_splits())
-    if is_count and groups is None and splitter.get_n_splits() <= len(data.y):
-        return consecutive_folds(len(data.y), splitter.get_n_splits())
     if is_count or (hasattr(cv, "split") and not hasattr(cv, "test_fold")):
         splits = splitter.split(data.X, data.y, groups)
     else:

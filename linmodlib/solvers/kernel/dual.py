@@ -72,18 +72,23 @@ class Dual:
 
     def slopes(self) -> tuple[Array, Array]:
         """Return rise and fall, which are infinite where the box forbids the move."""
-        rise, fall = np.empty((2, len(self.beta)))
+        rise, fall = np.empty(len(self.beta)), np.empty(len(self.beta))
         self._find_slopes(rise, fall)
         return rise, fall
 
     def violation(self) -> float:
         """Return the largest rise minus the smallest fall: at most 0 when optimal."""
-        highest, lowest = self._find_slopes(*np.empty((2, len(self.beta))))
+        highest, lowest = self.extremes()
         return highest - lowest
 
     def middle(self) -> float:
         """Estimate the intercept: halfway from the largest rise to the least fall."""
-        return sum(self._find_slopes(*np.empty((2, len(self.beta))))) / 2
+        return sum(self.extremes()) / 2
+
+    def extremes(self) -> tuple[float, float]:
+        """Return the largest rise and the least fall."""
+        unused = np.empty(len(self.beta))
+        return self._find_slopes(unused, unused)
 
     def _find_slopes(self, rise: Array, fall: Array) -> tuple[float, float]:
         box = self.lower, self.upper
@@ -126,9 +131,9 @@ def find_slopes(
     for i in range(len(beta)):
         up = residual[i] + (epsilon if beta[i] < 0 else -epsilon)
         down = residual[i] - (epsilon if beta[i] > 0 else -epsilon)
-        rise[i] = up if beta[i] < upper[i] else -np.inf
-        fall[i] = down if beta[i] > lower[i] else np.inf
-        highest, lowest = max(highest, rise[i]), min(lowest, fall[i])
+        rise[i] = up = up if beta[i] < upper[i] else -np.inf
+        fall[i] = down = down if beta[i] > lower[i] else np.inf
+        highest, lowest = max(highest, up), min(lowest, down)
     return highest, lowest
 
 
