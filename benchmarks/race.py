@@ -119,7 +119,7 @@ def race(run: Run, case: str) -> Race:
                 run.in_worker(_time_peer, case, index, ours.objective, to_beat)
             )
         except Exception as error:
-            reason = str(error).strip().partition("\n")[0][:80]
+            reason = str(error).strip().partition("\n")[0].partition(". ")[0][:80]
             peers.append(replace(entrant, failure=f"{type(error).__name__}: {reason}"))
     return Race(case, shape, ours, peers)
 
