@@ -41,6 +41,7 @@ sphinx:
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
     default_role: literal
+    toc_object_entries_show_parents: hide
     autodoc_typehints: none
     autodoc_member_order: bysource
     napoleon_use_param: false
