@@ -87,7 +87,7 @@ class Dual:
 
     def extremes(self) -> tuple[float, float]:
         """Return the largest rise and the least fall."""
-        unused = np.empty(len(self.beta))
+        unused = np.empty(len(self.beta))  # only written to, so it can serve twice
         return self._find_slopes(unused, unused)
 
     def _find_slopes(self, rise: Array, fall: Array) -> tuple[float, float]:
@@ -131,8 +131,9 @@ def find_slopes(
     for i in range(len(beta)):
         up = residual[i] + (epsilon if beta[i] < 0 else -epsilon)
         down = residual[i] - (epsilon if beta[i] > 0 else -epsilon)
-        rise[i] = up = up if beta[i] < upper[i] else -np.inf
-        fall[i] = down = down if beta[i] > lower[i] else np.inf
+        up = up if beta[i] < upper[i] else -np.inf
+        down = down if beta[i] > lower[i] else np.inf
+        rise[i], fall[i] = up, down
         highest, lowest = max(highest, up), min(lowest, down)
     return highest, lowest
 
