@@ -1,24 +1,29 @@
-"""Ridge by conjugate gradients, against exact arithmetic and LAPACK."""
+"""Ridge by the methods in float32, against exact arithmetic and LAPACK."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from linmodlib import Ridge
-from linmodlib.solvers.least_squares import conjugate_gradients, iterative
+from linmodlib.solvers.least_squares import conjugate_gradients, draft_factor, iterative
 from linmodlib.solvers.least_squares.fit import least_squares
 from tests.oracles.least_squares import correct_digits, exact_fit, exact_objective
 from tests.oracles.least_squares_problems import hard_problems
 
 PROBLEMS = hard_problems()
-ITERATIVE = "conjugate gradients"
+ITERATIVE, DRAFT = "conjugate gradients", "float32 cholesky"
 
 
-@pytest.fixture
-def at_any_size(monkeypatch):
-    """Make a factorisation look dear, so that exact arithmetic can check the route."""
-    for module in (iterative, conjugate_gradients):
-        monkeypatch.setattr(module, "steps_per_factorisation", lambda n, d: 2000)
+@pytest.fixture(params=[ITERATIVE, DRAFT])
+def at_any_size(request, monkeypatch):
+    """Take a route on data so small that exact arithmetic can check it."""
+    if request.param == DRAFT:
+        monkeypatch.setattr(draft_factor, "_SHORTEST_IN_CACHE", 1)
+        monkeypatch.setattr(draft_factor, "_WORST_CONDITION", np.inf)
+    else:
+        for module in (iterative, conjugate_gradients):
+            monkeypatch.setattr(module, "steps_per_factorisation", lambda n, d: 2000)
+    return request.param
 
 
 def draw(n, d, seed=0):
@@ -28,15 +33,14 @@ def draw(n, d, seed=0):
     return X, X @ rng.normal(size=d) + rng.normal(size=n), rng.uniform(0.2, 5, n)
 
 
-@pytest.mark.usefixtures("at_any_size")
 @pytest.mark.parametrize("fit_intercept", [True, False])
 @pytest.mark.parametrize("weighted", [True, False])
 @pytest.mark.parametrize("shape", [(60, 20), (15, 40)])
-def test_every_digit_is_found(shape, weighted, fit_intercept):
+def test_every_digit_is_found(shape, weighted, fit_intercept, at_any_size):
     X, y, weights = draw(*shape)
     weights = weights if weighted else None
     fit = least_squares(X, y, 0.01, weights, fit_intercept=fit_intercept)
-    assert fit.method == ITERATIVE
+    assert fit.method == at_any_size
     exact = exact_fit(X, y, 0.01, weights, fit_intercept)
     assert correct_digits(np.append(fit.w, fit.b), exact) >= 14.95
 
@@ -102,6 +106,25 @@ def test_a_tiny_column_or_lam_costs_no_digit(scale, lam):
     model = Ridge(lam).fit(X, y)
     found = np.append(model.coef_, model.intercept_)
     assert correct_digits(found, exact_fit(X, y, lam)) >= 14.95
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("shape", [(700, 320), (320, 700)])
+@pytest.mark.parametrize(
+    ("common", "method"), [(0, DRAFT), (5, DRAFT), (50, "cholesky")]
+)
+def test_the_precision_of_the_factor_changes_no_digit(
+    shape, order, common, method, monkeypatch
+):
+    X, y, weights = draw(*shape)
+    X[:, 3:] += common * np.random.default_rng(1).normal(size=(len(X), 1))
+    fit = least_squares(np.asarray(X, order=order), y, 0.02, weights)
+    assert fit.method.startswith(method)
+
+    monkeypatch.setattr(draft_factor, "_SHORTEST_IN_CACHE", np.inf)
+    exact = least_squares(X, y, 0.02, weights)
+    assert exact.method.startswith("cholesky")
+    assert_allclose(np.append(fit.w, fit.b), np.append(exact.w, exact.b), rtol=2e-15)
 
 
 def test_a_constant_target_needs_no_step():

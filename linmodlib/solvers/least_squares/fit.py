@@ -4,7 +4,7 @@
 
 Factorise the normal equations by Cholesky where that is safe, and by QR where it is
 not; then refine the solution. Where it is not unique, take the shortest w. Large,
-well-conditioned ridge problems go to conjugate gradients instead.
+well-conditioned ridge problems go to methods in float32 instead.
 """
 
 from collections.abc import Sequence
@@ -45,7 +45,8 @@ class LeastSquaresSolution:
         At lam = 0, the number of independent columns, after centring.
     method : str
         The factorisation: "cholesky", "pivoted cholesky", "qr" or "svd", followed by
-        "of the rows" if it was that of the n x n system. Or "conjugate gradients".
+        "of the rows" if it was that of the n x n system. Or "conjugate gradients",
+        or "float32 cholesky".
     """
 
     w: Array
@@ -77,7 +78,7 @@ def least_squares(
     weights : array of shape (n,), optional
         Positive weights, on any scale.
     tol : float, optional
-        A relative gap at which conjugate gradients may stop, short of every digit.
+        A relative gap at which a large fit may stop, short of every digit.
     svd : Spectrum, optional
         That of the same X and weights, which can save wide data a factorisation.
 

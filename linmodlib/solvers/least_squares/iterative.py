@@ -1,10 +1,12 @@
-"""Large ridge problems by conjugate gradients, where those beat a factorisation.
+"""Large ridge problems by methods that do most of their work in float32.
 
-They can take the factorisation's place in refinement, and give every digit, or stop as
-soon as a duality gap is small enough.
+Conjugate gradients, or a float32 factor, can take an exact factor's place in refinement
+and give every digit, or stop as soon as a duality gap is small enough.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -14,9 +16,10 @@ from linmodlib.certificate import allowed_gap
 from linmodlib.solvers.doubled import EPS
 from linmodlib.solvers.least_squares.conjugate_gradients import (
     ConjugateGradients,
-    TooSlowError,
     steps_per_factorisation,
 )
+from linmodlib.solvers.least_squares.draft_factor import DraftFactor, suits_draft_factor
+from linmodlib.solvers.least_squares.equations import Equations, TooSlowError
 from linmodlib.solvers.least_squares.problem import Problem
 from linmodlib.solvers.least_squares.refinement import Refined, refine
 from linmodlib.solvers.least_squares.wide import refine_wide
@@ -27,25 +30,33 @@ _WORTH_TRYING, _WORTH_TRYING_FOR_EVERY_DIGIT = 20, 300
 
 
 def solve_iteratively(problem: Problem, tol: float | None) -> Refined | None:
-    """Return the solution, or None if a factorisation is the quicker way to it."""
+    """Return the solution, or None if float64 is the quicker way to it."""
     n, d = problem.X.shape
     digits, least = float(_EVERY_DIGIT), _WORTH_TRYING_FOR_EVERY_DIGIT
     if tol is not None:
         digits, least = 1.5 - math.log10(allowed_gap(1, 1, tol)) / 2, _WORTH_TRYING
-    if not problem.lam or steps_per_factorisation(n, d) < least:
-        return None
+    found = None
+    if problem.lam and steps_per_factorisation(n, d) >= least:
+        found = _attempt(problem, partial(ConjugateGradients, digits=digits), tol)
+    if found is None and suits_draft_factor(problem):
+        found = _attempt(problem, DraftFactor, tol)
+    return found
+
+
+def _attempt(
+    problem: Problem, method: Callable[[Problem], Equations], tol: float | None
+) -> Refined | None:
     # An overflow, or a NaN in X, shows as a lack of progress.
-    with threads_for(2 * n * d), np.errstate(all="ignore"):
+    with threads_for(2 * problem.X.size), np.errstate(all="ignore"):
         try:
-            solver = ConjugateGradients(problem, digits)
             if tol is not None:
-                return _to_tolerance(problem, solver, tol)
-            return _to_every_digit(problem, solver)
+                return _to_tolerance(problem, method(problem), tol)
+            return _to_every_digit(problem, method(problem))
         except TooSlowError:
             return None
 
 
-def _to_every_digit(problem: Problem, solver: ConjugateGradients) -> Refined | None:
+def _to_every_digit(problem: Problem, solver: Equations) -> Refined | None:
     """Refine, unless that stalls or cannot tell a tiny coefficient from zero."""
     if problem.is_wide:
         found = refine_wide(problem, solver)
@@ -61,9 +72,7 @@ def _to_every_digit(problem: Problem, solver: ConjugateGradients) -> Refined | N
     return found if found.gap <= EPS * found.baseline else None
 
 
-def _to_tolerance(
-    problem: Problem, solver: ConjugateGradients, tol: float
-) -> Refined | None:
+def _to_tolerance(problem: Problem, solver: Equations, tol: float) -> Refined | None:
     """Stop at a small duality gap, which for any w and dual point u is::
 
     ||y - A w - u||^2 + ||A.T u - lam w||^2 / lam
@@ -102,13 +111,11 @@ def _to_tolerance(
 class _Unfactorised:
     """The Hessian as refinement needs it, with lam for its least eigenvalue."""
 
-    def __init__(self, problem: Problem, solver: ConjugateGradients) -> None:
+    def __init__(self, problem: Problem, solver: Equations) -> None:
         self.problem, self.solver, self.method = problem, solver, solver.method
         self.mean, self.y_mean = solver.mean, float(problem.target[1])
         self.baseline, self.rank = problem.baseline, len(self.mean)
-        self.contraction = solver.contraction
-        squares = np.einsum("ij,ij->j", solver.draft, solver.draft)
-        self.size = np.sqrt(squares * problem.shares.max())
+        self.contraction, self.size = solver.contraction, solver.column_sizes()
 
     def first_solution(self) -> Array:
         y = self.problem.scaled_target()

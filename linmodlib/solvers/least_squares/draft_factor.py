@@ -1,0 +1,72 @@
+"""Solve ridge's equations with a Cholesky factor in float32, which takes half the time.
+
+If M is well conditioned, each solve with that factor gains five or six digits.
+"""
+
+import numpy as np
+from scipy.linalg.blas import strsv
+from scipy.linalg.lapack import spotrf
+
+from linmodlib._threads import threads_for_triangle
+from linmodlib._types import Array
+from linmodlib.solvers.least_squares.equations import (
+    CACHED_ENTRIES,
+    Equations,
+    Limit,
+    TooSlowError,
+)
+from linmodlib.solvers.least_squares.problem import Problem
+
+# With a shorter side than these, the extra passes over X cost more than is saved.
+_SHORTEST_IN_CACHE, _SHORTEST = 300, 700
+_WORST_CONDITION = 3e6  # as bounded by the trace, which is seldom nearly reached
+_LEAST_LAM, _LARGEST_LAM = 1e-20, 1e20  # well within the range of float32
+
+
+def suits_draft_factor(problem: Problem) -> bool:
+    """Judge from a few rows whether the factor would be accurate enough, and pay."""
+    X, lam = problem.X, problem.lam
+    shortest = _SHORTEST_IN_CACHE if X.size <= CACHED_ENTRIES else _SHORTEST
+    if min(X.shape) < shortest or not _LEAST_LAM < lam < _LARGEST_LAM:
+        return False
+    sample = X[:: 1 + len(X) // 16]
+    with np.errstate(all="ignore"):
+        return bool(np.vecdot(sample, sample).mean() < _WORST_CONDITION * lam)
+
+
+class DraftFactor(Equations):
+    """Each round is one solve with the factor."""
+
+    method, least_gain, finest = "float32 cholesky", 100.0, 1e-10
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem)
+        A = self._draft()
+        M = A @ A.T if problem.is_wide else A.T @ A
+        if problem.weights is None:
+            M /= problem.total
+        self._variances = M.diagonal().copy()
+        M.flat[:: len(M) + 1] += problem.lam
+        with threads_for_triangle(len(M)):
+            self._lower, failed = spotrf(M.T, lower=True, clean=False, overwrite_a=True)
+        if failed:
+            raise TooSlowError
+
+    def column_sizes(self) -> Array:
+        """Return at least the root mean square of each column of a tall X."""
+        return 1.01 * np.sqrt(self._variances + self.mean**2)
+
+    def _draft(self) -> np.ndarray:
+        """Return A in float32, unscaled if the weights are equal."""
+        A = self.problem.X.astype(np.float32)
+        A -= self.mean.astype(np.float32)
+        if self.problem.weights is not None:
+            A *= self.root[:, None].astype(np.float32)
+        return A
+
+    def _round(self, z: Array, residual: Array, limit: Limit) -> None:
+        length = np.linalg.norm(residual)  # which may be beyond the range of float32
+        half = strsv(self._lower, residual / length, lower=True)
+        step = length * strsv(self._lower, half, lower=True, trans=True)
+        z += step if self.problem.is_wide else step * self.problem.varies
+        self.n_steps += 1
