@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from linmodlib._threads import in_parallel
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.logistic.cholesky import Cholesky
 from linmodlib.solvers.logistic.point import Point, curvature_of
@@ -15,7 +16,9 @@ from linmodlib.solvers.logistic.problem import Problem
 
 Inverse = Callable[[Array], Array]
 
-ROWS_PER_COLUMN = 40
+_ROWS_PER_COLUMN = 40
+_SLIGHT = 0.2  # of the price of a step
+_DRAW_PRICE = 3000  # of finding and fetching one row
 _CALL_PRICE = 2e6
 _GLANCE_ROWS = 128
 _RIDGE, _DRAFT_RIDGE = 1e-10, 1e-6  # above the rounding of each kind of product
@@ -43,6 +46,15 @@ def blocks_price(problem: Problem, n_rows: int) -> float:
     n, (k, width) = len(problem.y), problem.shape
     factorising = width**2 * (width / 2 + 300)
     return k * (min(n, n_rows) * width * (width + 100) + factorising + _CALL_PRICE)
+
+
+def first_sample_size(problem: Problem) -> int:
+    """Return the rows for `sampled_blocks`: enough, or more if they cost little."""
+    k, width = problem.shape
+    spare = (
+        _SLIGHT * gradient_price(problem) / (k * (width * (width + 100) + _DRAW_PRICE))
+    )
+    return max(_ROWS_PER_COLUMN * width, int(spare))
 
 
 def glance(X: Array) -> Array:
@@ -86,8 +98,8 @@ def sampled_blocks(problem: Problem, point: Point, n_rows: int, rough: bool) -> 
     """
     # The jitter keeps the draws from following any period in the rows.
     marks = (np.arange(n_rows) + np.random.default_rng(0).random(n_rows)) / n_rows
-    factors = []
-    for residuals in point.residuals:
+
+    def factor(residuals: Array) -> Cholesky:
         sample, stands_for = _sample(curvature_of(residuals) * problem.weights, marks)
         block, ridge = None, _DRAFT_RIDGE
         if rough and point.is_draft:
@@ -95,7 +107,9 @@ def sampled_blocks(problem: Problem, point: Point, n_rows: int, rough: bool) -> 
                 block = point.problem.gram(stands_for, sample)
         if block is None or not _in_draft_range(block):
             block, ridge = problem.gram(stands_for, sample), _RIDGE
-        factors.append(Cholesky(block + problem.penalty_hessian, ridge))
+        return Cholesky(block + problem.penalty_hessian, ridge)
+
+    factors = in_parallel(factor, list(point.residuals), "Curvature")
 
     def inverse(gradient: Array) -> Array:
         return np.array([f.solve(g) for f, g in zip(factors, gradient, strict=True)])

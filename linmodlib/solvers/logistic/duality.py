@@ -65,40 +65,36 @@ def gradient_gap(problem: Problem, point: Point) -> float:
     """
     if problem.lam == 0 or problem.basis is not None:
         return np.inf
-    divergence, gradient = 0.0, problem.gradient(point)
+    step, divergence = np.zeros(len(point.theta)), 0.0
     if problem.fit_intercept:
-        hessian = Cholesky(_intercept_hessian(point))
-        if hessian.condition > _WORST_CONDITION:
+        slopes, matrices = zip(*point.by_part(_in_intercepts), strict=True)
+        slope, matrix = np.sum(slopes, axis=0), np.sum(matrices, axis=0)
+        if len(matrix) > 1:  # pin one class
+            stiffest = matrix.diagonal().argmax()
+            matrix[stiffest, stiffest] *= 2
+        if (hessian := Cholesky(matrix)).condition > _WORST_CONDITION:
             return np.inf
-        step = -hessian.solve(gradient[:, -1])
+        step = -hessian.solve(slope)
         # No probability falls by more than the spread of the changes in the scores.
         if not max(step.max(), 0) - min(step.min(), 0) <= _LARGEST_FALL:
             return np.inf
-        change = np.sum(
-            [
-                piece.problem.mean_gradient(
-                    piece.problem.response(piece, step[:, None])
-                )
-                for piece in point.by_part()
-            ],
-            axis=0,
-        )
-        divergence, gradient = abs(float(step @ change[:, -1])), gradient + change
-    slope = problem.coef(gradient)
+        divergence = abs(float(step @ slope))
+
+    def gradient_at_q(piece: Point, _: slice) -> Array:
+        moved = piece.problem.response(piece, step[:, None])
+        moved += piece.residuals
+        return piece.problem.mean_gradient(moved)
+
+    slope = problem.coef(np.sum(point.by_part(gradient_at_q), axis=0))
+    slope += 2 * problem.lam * problem.coef(point.theta)
     return divergence + float(np.vdot(slope, slope)) / (4 * problem.lam)
 
 
-def _intercept_hessian(point: Point) -> Array:
-    """Return the Hessian in the intercepts, with one class pinned if there are more."""
-    k = len(point.theta)
-    hessian, diagonal = np.zeros((k, k)), np.zeros(k)
-    for piece in point.by_part():
-        weights = piece.problem.weights
-        diagonal += piece.curvature @ weights
-        if k > 1:
-            scaled = (piece.residuals + piece.problem.one_hot) * np.sqrt(weights)
-            hessian -= scaled @ scaled.T
-    if k > 1:
-        diagonal[diagonal.argmax()] *= 2
-    np.fill_diagonal(hessian, diagonal)
-    return hessian
+def _in_intercepts(piece: Point, _: slice) -> tuple[Array, Array]:
+    """Return the loss's gradient and Hessian in the intercepts."""
+    weights, hessian = piece.problem.weights, np.zeros((1, 1))
+    if len(piece.theta) > 1:
+        scaled = (piece.residuals + piece.problem.one_hot) * np.sqrt(weights)
+        hessian = -(scaled @ scaled.T)
+    np.fill_diagonal(hessian, piece.curvature @ weights)
+    return piece.residuals @ weights, hessian

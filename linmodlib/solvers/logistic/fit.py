@@ -213,7 +213,8 @@ class _Search:
         cheap = newton_price(problem) < _CHEAP_NEWTON
         enough = _LAST_PROMISE if cheap else max(self.tol / 2, _LAST_PROMISE)
         previous, stalls = np.inf, 0
-        for proposal in self._counted(newton_steps(problem, point), _MOST_NEWTON_STEPS):
+        steps = newton_steps(problem, point, bold=problem.lam > 0)
+        for proposal in self._counted(steps, _MOST_NEWTON_STEPS):
             point, promise = proposal.point, abs(proposal.promise)
             assert proposal.factor is not None
             if not persist and proposal.factor.looks_collinear():

@@ -20,6 +20,7 @@ from linmodlib.solvers.logistic.problem import Problem
 _SUFFICIENT_SHARE = 1e-4
 _ROUNDING = 1e-14
 _MOST_HALVINGS = 100
+_EARLY, _LEAST_SURPLUS = 1e-4, 0.05
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,13 @@ class Proposal:
         return -float(np.vdot(self.gradient, self.step)) / 2
 
 
-def newton_steps(problem: Problem, point: Point) -> Iterator[Proposal]:
-    """Yield each iterate of Newton's method, with the step that it takes next."""
+def newton_steps(
+    problem: Problem, point: Point, bold: bool = False
+) -> Iterator[Proposal]:
+    """Yield each iterate of Newton's method, with the step that it proposes next.
+
+    If `bold`, a step that earns well over its promise is lengthened.
+    """
     while True:
         gradient = problem.gradient(point)
         hessian = Cholesky(problem.hessian(point))
@@ -48,6 +54,24 @@ def newton_steps(problem: Problem, point: Point) -> Iterator[Proposal]:
         point = backtrack(problem, proposal)
         if point is proposal.point:
             return
+        if bold:
+            point = _lengthened(problem, proposal, point)
+
+
+def _lengthened(problem: Problem, proposal: Proposal, point: Point) -> Point:
+    """Go further than a full step, whose quadratic overrated the curvature.
+
+    That is usual far from the optimum, as the loss flattens while the margins grow.
+    """
+    start, promise = proposal.point, proposal.promise
+    if not promise > _EARLY * start.objective:
+        return point
+    surplus = (start.objective - point.objective) / promise - 1
+    if surplus < _LEAST_SURPLUS:
+        return point
+    length = min(1 + 5 * surplus, 3.0)  # a rule of thumb, so the result is checked
+    further = problem.at(start.theta + length * proposal.step)
+    return further if further.objective < point.objective else point
 
 
 def backtrack(problem: Problem, proposal: Proposal) -> Point:

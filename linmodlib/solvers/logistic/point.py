@@ -1,6 +1,6 @@
 """Parameters of a logistic model, with what is known about the loss there."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -39,11 +39,13 @@ class Point:
     @cached_property
     def residuals(self) -> Array:
         """Return the loss's derivative in the scores: probability minus label."""
-        problem, start = self.problem, 0
+        problem = self.problem
         residuals = np.empty((len(self.theta), len(problem.y)), problem.X.dtype)
-        for piece in self.by_part():
-            stop = start + len(piece.problem.y)
-            residuals[:, start:stop], start = piece.residuals, stop
+
+        def fill(piece: Point, rows: slice) -> None:
+            residuals[:, rows] = piece.residuals
+
+        self.by_part(fill)
         return residuals
 
     @cached_property
@@ -56,11 +58,20 @@ class Point:
         """Return p (1 - p), the loss's second derivative in each score."""
         return curvature_of(self.residuals)
 
-    def by_part(self) -> Iterable[Point]:
-        """Return the points of the problem's parts, or this one if it has none."""
-        if not self.problem.parts:
-            return [self]
-        return self.pieces or (part.at(self.theta) for part in self.problem.parts)
+    def by_part[R](self, work: Callable[[Point, slice], R]) -> list[R]:
+        """Call `work` with the point and the rows of each of the problem's parts.
+
+        A problem without parts is its own.
+        """
+        if not (parts := self.problem.parts):
+            return [work(self, slice(None))]
+
+        def of_part(k: int) -> R:
+            piece = self.pieces[k] if self.pieces else parts[k].at(self.theta)
+            size = len(parts[0].y)
+            return work(piece, slice(k * size, (k + 1) * size))
+
+        return self.problem.map_parts(of_part)
 
 
 def curvature_of(residuals: Array) -> Array:

@@ -13,13 +13,14 @@ its loss in the score. With two classes, and p_i the probability of the second::
 With K classes, the matrix ``diag(p_i) - p_i p_i^T`` stands in for ``p_i (1 - p_i)``.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
 
+from linmodlib._threads import in_parallel
 from linmodlib._types import Array, Indices
 from linmodlib.losses import Logistic, Softmax
 from linmodlib.solvers.doubled import row_blocks
@@ -78,13 +79,20 @@ class Problem:
         (n, d), k = self.X.shape, self.shape[0]
         if k * n <= 2 * _PART_SCORES or d >= _COLUMNS_PER_SCORE * k:
             return []
-        size = max(_PART_SCORES // k, 2)
+        count = 2 * -(-n // max(2 * (_PART_SCORES // k), 4))  # even, to share evenly
+        size = -(-n // count)
         rest = self.n_classes, 0.0, self.fit_intercept
         blocks = (slice(start, start + size) for start in range(0, n, size))
         return [
             _Part(self.X[rows], self.y[rows], self.weights[rows], *rest)
             for rows in blocks
         ]
+
+    def map_parts[R](self, work: Callable[[int], R]) -> list[R]:
+        """Return work(k) for each part k."""
+        # With two classes, NumPy's calls are too brief for threads to gain anything.
+        threaded = self.n_classes > 2
+        return in_parallel(work, range(len(self.parts)), "Log loss", threaded=threaded)
 
     @cached_property
     def signs(self) -> Array:
@@ -142,18 +150,22 @@ class Problem:
         return Point(self, theta, objective, scores=scores, residuals=residuals)
 
     def _by_parts(self, theta: Array, penalty: float) -> Point:
-        # A gap or a Hessian will read the residuals again, but not a draft's.
+        # A Hessian may read the residuals again, and a gap will unless they are drafts.
         k, width = self.shape
-        keep = self.X.dtype == np.float64 and k <= max(width // 2, 4)
-        loss, gradient, pieces = 0.0, np.zeros(self.shape), []
-        for part in self.parts:
+        keep = k <= (max(width // 2, 4) if self.X.dtype == np.float64 else width // 6)
+
+        def of_part(part: Problem) -> Point:
             piece = part.at(theta)
-            loss, gradient = loss + piece.objective, gradient + piece.loss_gradient
+            known = {"loss_gradient": piece.loss_gradient}
             if keep:
-                pieces.append(
-                    Point(part, theta, piece.objective, residuals=piece.residuals)
-                )
-        return Point(self, theta, loss + penalty, loss_gradient=gradient, pieces=pieces)
+                known["residuals"] = piece.residuals
+            return Point(part, theta, piece.objective, **known)
+
+        pieces = self.map_parts(lambda k: of_part(self.parts[k]))
+        objective = sum(piece.objective for piece in pieces) + penalty
+        gradient = sum(piece.loss_gradient for piece in pieces)
+        kept = pieces if keep else []
+        return Point(self, theta, objective, loss_gradient=gradient, pieces=kept)
 
     def mean_gradient(self, residuals: Array) -> Array:
         """Return sum_i v_i r_i z_i, in the shape of theta."""

@@ -144,7 +144,7 @@ class _RoughInverse:
         self._affordable = width <= n + 1 and k * width**2 <= max(
             problem.X.size / 4, _SMALL_ENTRIES
         )
-        self._n_rows = curvature.ROWS_PER_COLUMN * width
+        self._n_rows = curvature.first_sample_size(problem)
         self._inverse: Inverse | None = None
         self._objective = np.inf
         self._age = 0
