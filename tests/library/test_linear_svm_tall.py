@@ -77,7 +77,17 @@ def test_w_is_proved_to_be_zero_just_when_it_is(noise, label):
     baseline = objective(X, y, np.zeros(4), -label, 0.0)
     is_flat = soft_margin(X, y, 1e-3) > baseline * (1 - 1e-7)
     assert is_flat == (noise > 1)
-    assert (flat_answer(Problem.of(X, y, 1e-3).centred()) is not None) == is_flat
+    assert (flat_answer(Problem.of(X, y, 1e-3).centred()).answer is not None) == is_flat
+
+
+def test_far_rows_do_not_make_the_proof_of_zero_cycle():
+    rng = np.random.default_rng(16)
+    X = rng.standard_t(2, size=(3000, 10))
+    y = np.where(rng.random(3000) < 0.02, 1.0, -1.0)
+    a = flat_answer(problem := Problem.of(X, y, 1e-3).centred()).answer[2]
+    assert ((a >= 0) & (a <= problem.C)).all()
+    assert (a == problem.C)[y > 0].all()
+    assert np.abs((a * y) @ np.c_[X, np.ones(3000)]).max() < 1e-10 * a.sum()
 
 
 def test_a_sample_keeps_a_rare_class_and_each_class_s_weight():

@@ -51,10 +51,8 @@ def blocks_price(problem: Problem, n_rows: int) -> float:
 def first_sample_size(problem: Problem) -> int:
     """Return the rows for `sampled_blocks`: enough, or more if they cost little."""
     k, width = problem.shape
-    spare = (
-        _SLIGHT * gradient_price(problem) / (k * (width * (width + 100) + _DRAW_PRICE))
-    )
-    return max(_ROWS_PER_COLUMN * width, int(spare))
+    each = k * (width * (width + 100) + _DRAW_PRICE)
+    return max(_ROWS_PER_COLUMN * width, int(_SLIGHT * gradient_price(problem) / each))
 
 
 def glance(X: Array) -> Array:

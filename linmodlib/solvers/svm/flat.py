@@ -21,31 +21,31 @@ from linmodlib.solvers.svm.active_set import Answer, stiff_rows
 from linmodlib.solvers.svm.newton import primal_step
 from linmodlib.solvers.svm.problem import EPS, Plane, Problem
 
-_MAX_STEPS = 40
+_MAX_STEPS, _EARLY_STEPS = 40, 3
 _ROUNDING = 1e-9
 _SLIGHT = 0.1  # a multiplier this much less free than the average stays out of a step
-_LONGEST_MOVE = 2.0  # in a typical sample's log odds
+_LONGEST_MOVE = 4.0  # in a typical sample's log odds
 _NEARLY_EQUAL = 0.999  # a ratio of the classes' weights
 
 
 class Flat(NamedTuple):
-    """An optimum with w = 0, and the u and v of its multipliers."""
+    """Any optimum with w = 0, and a u and v from which a like problem can start."""
 
-    answer: Answer
-    odds: Plane
+    answer: Answer | None = None
+    odds: Plane | None = None
 
 
-def flat_answer(problem: Problem, start: Plane | None = None) -> Flat | None:
-    """Return the hinge's optimum if w = 0 proves to be it. `start` guesses u and v."""
+def flat_answer(problem: Problem, start: Plane | None = None) -> Flat:
+    """Find the hinge's optimum if w = 0 proves to be it. `start` guesses u and v."""
     label, ratio = _larger_class(problem)
     if problem.edges is not None or not 0 < ratio < _NEARLY_EQUAL:
-        return None
+        return Flat()
     u, v = start or (np.zeros(problem.X.shape[1]), np.log(ratio / (1 - ratio)))
     try:
         with np.errstate(all="raise", under="ignore"):
             return _newton(problem, label, u, v)
     except np.linalg.LinAlgError, FloatingPointError:
-        return None
+        return Flat()
 
 
 def rules_out_flat(problem: Problem, origin: Array, plane: Plane) -> bool:
@@ -65,12 +65,13 @@ def _larger_class(problem: Problem) -> tuple[float, float]:
     return 2.0 * int(totals.argmax()) - 1, float(totals.min() / totals.max())
 
 
-def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat | None:
+def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat:
     X, C, smaller = problem.X, problem.C, np.flatnonzero(problem.y != label)
     # `primal_step` adds a penalty. On this scale it only guards against collinearity.
     scale = EPS * min(1.0, C.mean() * float(np.linalg.norm(X)) ** 2) or EPS
-    slight = _SLIGHT
-    for _ in range(_MAX_STEPS):
+    slight, early = _SLIGHT, None
+    du, dv, descent = np.zeros_like(u), 0.0, 0.0
+    for step in range(_MAX_STEPS):
         share = X @ u + v
         if _lowers_the_loss(share.copy(), C, smaller):
             break
@@ -79,6 +80,11 @@ def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat | None:
         beta = share * C * problem.y
         r_w, r_b = label * (beta @ X), -label * float(beta.sum())
         del beta
+        # The sums are the gradient of a convex function, so they show an overshoot.
+        if r_w @ du - r_b * dv > 0.1 * descent > 0:
+            du, dv, descent = du / 2, dv / 2, descent / 2
+            u, v = u - du, v - dv
+            continue
         slope = share * (1 - share)
         slope[slope < slight * slope.mean()] = 0.0
         with np.errstate(over="ignore", divide="ignore"):
@@ -86,14 +92,17 @@ def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat | None:
         du, dv = primal_step(*rows[:2], r_w / scale, r_b / scale)
         move = X @ du + dv
         length = _LONGEST_MOVE / max(float(move @ move / len(X)) ** 0.5, _LONGEST_MOVE)
-        u, v = u + length * du, v + length * dv
+        du, dv = length * du, length * dv
+        u, v, descent = u + du, v + dv, r_b * dv - r_w @ du
+        if step < _EARLY_STEPS:  # if there is no solution, the later ones run away
+            early = u, v
         if length < _SLIGHT:  # the samples left out were needed
             slight = 0.0
         share += slope * move
         within = share.min() > -_ROUNDING and share.max() < 1 + _ROUNDING
         if within and _balances(problem, a := share.clip(0, 1) * C):
             return Flat((np.zeros_like(u), label, a), (u, v))
-    return None
+    return Flat(None, early)
 
 
 def _balances(problem: Problem, a: Array) -> bool:

@@ -42,8 +42,8 @@ def tall_hinge(original: Problem, tol: float, max_iter: int) -> Iterator[Outcome
         solve = partial(_narrowed, start=start, tol=tol, max_iter=max_iter // 4)
         yield screened(original, origin, start.plane, int(share * n), solve)
     problem = original.centred(origin)
-    if may_be_flat and (flat := flat_answer(problem, odds)) is not None:
-        yield certified(problem, flat.answer, 1, tol), 1
+    if may_be_flat and (answer := flat_answer(problem, odds).answer) is not None:
+        yield certified(problem, answer, 1, tol), 1
     yield _narrowed(problem, start, tol, max_iter)
 
 
@@ -52,7 +52,7 @@ class _Look(NamedTuple):
 
     origin: Array | None
     start: Smoothed | None
-    odds: Plane | None  # the u and v of its multipliers, if its own w is 0
+    odds: Plane | None  # a start for `flat_answer`
     may_be_flat: bool
 
 
@@ -62,7 +62,7 @@ def _first_look(original: Problem, share: float) -> _Look:
         totals = original.class_weights
         return _Look(None, None, None, bool(totals.max() > 2 * totals.min()))
     sample = sampled(original).centred()
-    if (flat := flat_answer(sample)) is not None:
+    if (flat := flat_answer(sample)).answer is not None:
         return _Look(sample.origin, None, flat.odds, True)
     start = smoothed_optimum(
         sample, int(min(share / 3, _WIDEST_CORNER) * len(sample.y))
@@ -70,7 +70,7 @@ def _first_look(original: Problem, share: float) -> _Look:
     ruled_out = start is not None and rules_out_flat(
         original, sample.origin, start.plane
     )
-    return _Look(sample.origin, start, None, not ruled_out)
+    return _Look(sample.origin, start, flat.odds, not ruled_out)
 
 
 def _narrowed(
