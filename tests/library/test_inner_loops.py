@@ -8,6 +8,7 @@ from linmodlib._argmax import NOTHING, entrant, place_of
 from linmodlib._submatrix import submatrix
 from linmodlib.solvers.cholesky_updates import backward, forward, join, leave
 from linmodlib.solvers.lasso.column_loops import column_sums, gather
+from linmodlib.solvers.pairs.conjugate_steps import conjugate_steps
 
 
 @pytest.mark.parametrize("scale", [1e-300, 1.0, 1e300])
@@ -60,3 +61,27 @@ def test_passes_over_columns(order, n):
     assert_allclose(columns.T, (X[:, picked] - shifts) * factors)
     rows = np.array([n - 1, 0, 0])
     assert_array_equal(submatrix(X, rows, picked), X[rows][:, picked])
+
+
+def small_dual(rank, bound):
+    rng = np.random.default_rng(rank)
+    X, y = rng.normal(size=(30, rank)), rng.normal(size=30) + 5
+    dual = np.array([np.zeros(30), y, np.full(30, -bound), np.full(30, bound)])
+    conjugate_steps(X @ X.T, dual, 1e-13, np.empty((3, 30)))
+    return X @ X.T, y, dual[0], dual[1]
+
+
+def test_conjugate_steps_solve_the_free_rows():
+    K, y, beta, _ = small_dual(rank=60, bound=100.0)
+    bordered = np.block([[K, np.ones((30, 1))], [np.ones(30), 0.0]])
+    assert_allclose(beta, np.linalg.solve(bordered, np.append(y, 0))[:-1], atol=1e-13)
+
+
+@pytest.mark.parametrize("rank", [2, 20, 60])
+@pytest.mark.parametrize("bound", [0.02, 100.0])
+def test_conjugate_steps_keep_the_dual_feasible(rank, bound):
+    K, y, beta, residual = small_dual(rank, bound)
+    assert np.abs(beta).max() <= bound
+    assert abs(beta.sum()) < 1e-13 * np.abs(beta).sum()
+    assert_allclose(residual, y - K @ beta, atol=1e-10)
+    assert y @ beta > beta @ K @ beta / 2

@@ -2,6 +2,7 @@
 
 A first round on all of a problem's rows finds those near the margin. The remaining
 digits are their business alone, unless another row then proves to be on the wrong side.
+Conjugate gradients find most of those digits, and SMO whatever they leave.
 """
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from linmodlib._compiled import MATRIX, MATRIX_OUT, VECTOR_OUT, compiled
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.kernel.dual import find_slopes
+from linmodlib.solvers.pairs.conjugate_steps import conjugate_steps
 from linmodlib.solvers.smo import smo_steps
 
 _ROUGH, FINE = 3e-3, 1e-13  # violations
@@ -17,7 +19,7 @@ _MOST_ROUNDS = 4
 
 @compiled(
     *(MATRIX, "intp[::1]", "intp[::1]", MATRIX_OUT, VECTOR_OUT),
-    calls=[find_slopes, smo_steps],
+    calls=[conjugate_steps, find_slopes, smo_steps],
     error_model="numpy",
 )
 def solve_each(K: Array, rows: Indices, ends: Indices, duals: Array, b: Array) -> None:
@@ -31,7 +33,7 @@ def solve_each(K: Array, rows: Indices, ends: Indices, duals: Array, b: Array) -
         n, own = last - first, rows[first:last]
         beta, residual = duals[0, first:last], duals[1, first:last]
         lower, upper = duals[2, first:last], duals[3, first:last]
-        chosen, slopes = np.empty(n, np.intp), np.empty((2, n))
+        chosen, slopes = np.empty(n, np.intp), np.empty((3, n))
         for k in range(n):
             chosen[k] = k
         count, tol, most = n, _ROUGH, 600 + 10 * n
@@ -43,6 +45,8 @@ def solve_each(K: Array, rows: Indices, ends: Indices, duals: Array, b: Array) -
                     block[j, k] = K[row, np.uint64(own[np.uint64(chosen[k])])]
                 for k in range(4):
                     part[k, j] = duals[k, first + chosen[j]]
+            if tol == FINE:
+                conjugate_steps(block, part, tol, slopes)
             if smo_steps(block, part[0], part[1], part[2], part[3], tol, most) == most:
                 break
             for j in range(count):

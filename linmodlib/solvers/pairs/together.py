@@ -105,6 +105,7 @@ class _Tournament:
         # multiplier. So where all those are slight, a stretch lifts the rows out.
         lifted = self._in_pair(self.margins < 1 - FINE / 10)
         lifted &= ~self._in_pair(self.a > _SLIGHT * C)
+        lifted |= ~self._in_pair(self.a > _SLIGHT**2 * C)  # even rounding would cost
         stretch = 1 + 3 * FINE * lifted
         self.b *= stretch
         self.a *= stretch[:, self.rank]

@@ -70,7 +70,7 @@ def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat:
     # `primal_step` adds a penalty. On this scale it only guards against collinearity.
     scale = EPS * min(1.0, C.mean() * float(np.linalg.norm(X)) ** 2) or EPS
     slight, early = _SLIGHT, None
-    du, dv, descent = np.zeros_like(u), 0.0, 0.0
+    du, dv, descent = 0.0 * u, 0.0, 0.0
     for step in range(_MAX_STEPS):
         share = X @ u + v
         if _lowers_the_loss(share.copy(), C, smaller):
@@ -93,7 +93,7 @@ def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat:
         move = X @ du + dv
         length = _LONGEST_MOVE / max(float(move @ move / len(X)) ** 0.5, _LONGEST_MOVE)
         du, dv = length * du, length * dv
-        u, v, descent = u + du, v + dv, r_b * dv - r_w @ du
+        u, v, descent = u + du, v + dv, r_b * dv - float(r_w @ du)
         if step < _EARLY_STEPS:  # if there is no solution, the later ones run away
             early = u, v
         if length < _SLIGHT:  # the samples left out were needed
