@@ -8,7 +8,6 @@ slow directions. Mixing the latest results so that their steps cancel removes th
 directions (Anderson's acceleration).
 """
 
-from collections import deque
 from collections.abc import Iterator
 from itertools import count
 
@@ -21,6 +20,7 @@ from linmodlib.solvers.coordinate_descent import sweep
 from linmodlib.solvers.lasso.problem import Penalty
 
 _MEMORY = 6
+_MIX_EVERY = 2  # sweeps; more often saves none
 _PLAIN_SWEEPS = 3  # while the signs are still changing
 _FULL_EVERY = 4  # the sweeps in between skip the coefficients that are zero
 
@@ -39,22 +39,28 @@ def sweeps(
     The rows of `units` are the columns over their norms. `moved` starts at zero, and
     follows the change in the residuals over `scale`. Both are float32.
     """
-    results: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
-    steps: deque[Array] = deque(maxlen=_MEMORY)
-    data = units, norms, correlations, scale
-    for done in count():
-        before = w.copy()
-        visits = w.nonzero()[0] if done % _FULL_EVERY else np.arange(len(w))
+    ws, steps = np.empty((2, _MEMORY, len(w)))  # the latest, in no particular order
+    moves = np.empty((_MEMORY, len(moved)), np.float32)
+    data, lengths = (units, norms, correlations, scale), norms / scale
+    for done in count(-_PLAIN_SWEEPS):
+        place, known = done % _MEMORY, slice(done + 1)
+        steps[place] = w
+        full = (done + _PLAIN_SWEEPS) % _FULL_EVERY == 0
+        visits = np.arange(len(w)) if full else w.nonzero()[0]
         yield _sweep_columns(*data, visits, w, moved, *penalty)
-        if done < _PLAIN_SWEEPS:
+        if done < 0:
             continue
-        results.append((w.copy(), moved.copy()))
-        steps.append((w - before) * (norms / scale))
-        if len(steps) > 2 and (shares := _cancelling(np.array(steps))) is not None:
-            ws, moves = zip(*results, strict=True)
-            mixed = shares @ np.array(ws)
-            if np.array_equal(np.sign(mixed), np.sign(w)):
-                w[:], moved[:] = mixed, shares @ np.array(moves)
+        ws[place], moves[place] = w, moved
+        steps[place] = (w - steps[place]) * lengths
+        if (
+            not done
+            or done % _MIX_EVERY
+            or (shares := _cancelling(steps[known])) is None
+        ):
+            continue
+        mixed = shares @ ws[known]
+        if (np.sign(mixed) == np.sign(w)).all():
+            w[:], moved[:] = mixed, shares @ moves[known]
 
 
 def _cancelling(steps: Array) -> Array | None:
