@@ -52,11 +52,8 @@ def sweeps(
             continue
         ws[place], moves[place] = w, moved
         steps[place] = (w - steps[place]) * lengths
-        if (
-            not done
-            or done % _MIX_EVERY
-            or (shares := _cancelling(steps[known])) is None
-        ):
+        due = done > 0 and done % _MIX_EVERY == 0
+        if not due or (shares := _cancelling(steps[known])) is None:
             continue
         mixed = shares @ ws[known]
         if (np.sign(mixed) == np.sign(w)).all():

@@ -20,7 +20,7 @@ from linmodlib.solvers.lasso.on_gram import minimise
 from linmodlib.solvers.lasso.problem import LassoProblem, Penalty
 
 FEW_COLUMNS = 128  # so few that choosing among them would cost more than it saves
-_FIRST_SIZE = 64
+_FIRST_SIZE = 128
 _NEARLY = 0.95  # a column this near the threshold may well cross it soon
 _REUSE = 32  # multiplications in a matrix product that take as long as reading an entry
 _SMALL_DATA = 2**18  # entries

@@ -65,7 +65,8 @@ def solve_problem(problem: Problem, tol: float, max_iter: int) -> Solution:
         f"A linear SVM on {n:,} samples and {d:,} features",
         "Fit a sample of the rows, or fewer features.",
     )
-    with threads_for(n * d):
+    reuse = max(n // 128, 1) if n < d else 1  # a Gram matrix reads each entry often
+    with threads_for(n * d * reuse):
         return _first_certified(problem, tol, max_iter)
 
 
