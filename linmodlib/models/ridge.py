@@ -107,7 +107,7 @@ class RidgeCV(SquaredLossRegressor):
             lams = _candidates(svd) if lams is None else lams
             errors = mean_errors(problem, svd, lams)
         lam = float(lams[errors <= errors.min() * (1 + 1e-12)].max())
-        useful = None if svd.A is None else svd
+        useful = svd if svd.A is not None or svd.spans_few_columns else None
         del svd, problem  # to make room for the fit
         solution = self._solve(X, y, weights, lam, svd=useful)
         self.lam_, self.lams_, self.cv_errors_ = lam, lams, errors

@@ -12,6 +12,8 @@ from sklearn.linear_model import Lasso as ReferenceLasso
 from linmodlib import ElasticNet, Lasso, LassoCV
 from linmodlib.solvers.lasso import descent, working_set
 from linmodlib.solvers.lasso.fit import lam_max, lasso_path, solve
+from linmodlib.solvers.lasso.homotopy import start_on_path
+from linmodlib.solvers.lasso.problem import LassoProblem
 from tests.oracles.lasso import convex_solution, objective
 
 
@@ -163,7 +165,7 @@ def test_solvers_refuse_lengths_that_differ(call, n_y, n_weights):
         call(X[:5000], y[:n_y], weights=np.ones(n_weights))
 
 
-@pytest.mark.parametrize("shape", [(500, 500), (400, 900)])
+@pytest.mark.parametrize("shape", [(500, 500), (600, 1200)])
 def test_a_dense_elastic_net_is_within_its_gap(shape):
     rng = np.random.default_rng(0)
     X = rng.normal(size=shape)
@@ -178,3 +180,35 @@ def test_a_dense_elastic_net_is_within_its_gap(shape):
     assert np.count_nonzero(model.coef_) > 300
     excess = objective(model) - objective(peer.fit(X, y))
     assert 0 < excess <= model.certificate_.gap <= 1e-6 * objective(model)
+
+
+def bumps(n=120, d=60):
+    """Return overlapping bumps, which are nearly dependent, and a wave to fit."""
+    rng = np.random.default_rng(0)
+    t = np.sort(rng.uniform(-1, 1, n))
+    X = np.exp(-((t[:, None] - np.linspace(-1, 1, d)) ** 2) / 0.05)
+    return X, np.sin(6 * t) + 0.1 * rng.normal(size=n)
+
+
+@pytest.mark.parametrize("lam", [1e-2, 1e-4])
+@pytest.mark.parametrize("n", [40, 120])
+def test_nearly_dependent_columns_start_on_the_path(n, lam):
+    X, y = bumps(n)
+    X[:, 7], X[:, 8] = 3.0, X[:, 30]
+    start = start_on_path(working_set.WorkingSet(LassoProblem.of(X, y)), lam, 10_000)
+    for w in (start, Lasso(lam).fit(X, y).coef_):
+        residuals = y - X @ w
+        slopes = 2 * (residuals - residuals.mean()) @ X / n
+        assert np.abs(slopes).max() <= lam * (1 + 1e-7)
+        assert slopes[w != 0] == pytest.approx(lam * np.sign(w[w != 0]), rel=1e-7)
+
+
+@pytest.mark.parametrize("error", [0.0, 1e-7, 1e-2])
+def test_a_start_is_kept_only_if_it_has_every_digit(error):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(80, 6))
+    y = X[:, 0] - X[:, 1] + rng.normal(size=80)
+    exact = solve(X, y, 0.1).w
+    fit = solve(X, y, 0.1, start=exact * (1 + error))
+    assert fit.w == pytest.approx(exact, rel=1e-11)
+    assert error or fit.w.tolist() == exact.tolist()

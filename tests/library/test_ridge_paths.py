@@ -11,7 +11,7 @@ from linmodlib.solvers.gradient_descent import (
     stochastic_gradient_descent,
 )
 from linmodlib.solvers.ridge_path import ridge_path
-from tests.oracles.least_squares import exact_fit, exact_objective
+from tests.oracles.least_squares import correct_digits, exact_fit, exact_objective
 from tests.oracles.least_squares_problems import hard_problems
 
 PROBLEMS = hard_problems()
@@ -145,3 +145,19 @@ def test_square_data_with_a_few_faint_directions():
         assert_allclose(RidgeCV([lam]).fit(X, y).coef_, coef, rtol=1e-15)
         found = ridge_path(X, y, [lam]).coefs[0]
         assert np.linalg.norm(found - coef) < 1e-8 * np.linalg.norm(coef)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("lam", [0.0, 1e-9, 0.01, 1e4])
+@pytest.mark.parametrize("name", sorted(hard_problems().keys() - {"one row"}))
+def test_the_final_fit_has_the_digits_of_ridge(name, lam, fit_intercept):
+    X, y = hard_problems()[name]
+    exact = exact_fit(X, y, lam, None, fit_intercept)
+    chosen, direct = (
+        correct_digits(np.append(model.fit(X, y).coef_, model.intercept_), exact)
+        for model in (
+            RidgeCV([lam], fit_intercept=fit_intercept),
+            Ridge(lam, fit_intercept=fit_intercept),
+        )
+    )
+    assert chosen >= min(direct, 14.95) - 0.3 * (lam == 0)

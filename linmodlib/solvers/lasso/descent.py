@@ -24,6 +24,7 @@ from linmodlib.solvers.lasso.working_set import WorkingSet
 
 _LONGEST_JUMP = 16.0  # on wide data, a lam that must fall further falls by halves
 _MOST_STOPS = 40
+_EXACT_GAP = 1e-12
 _GRAM_NOISE = 1e-14
 _SMALL_SUPPORT, _LARGE_SUPPORT = 200, 300
 _SWEEPING_ROUNDS = 12
@@ -58,20 +59,29 @@ class Descent:
         self.w = np.zeros(problem.rows.shape[1])
         self.residuals, self.correlations = problem.y, problem.correlations_at_zero
         self.lam = problem.lam_max(l1_ratio)
-        self._sweeping_rounds = 0
+        self._sweeping_rounds, self._just_started = 0, False
         self._overcounted = False  # sweeps on over n columns leave extra ones in use
         self._dual_certificate: Certificate | None = None
 
     def start_at(self, w: Array, lam: float = 0.0) -> None:
         """Go on from w, which is the solution at `lam` if that is given."""
         self._move_to(np.where(self.problem.norms > 0, w, 0.0))
-        self.lam = min(self.lam, lam)
+        self.lam, self._just_started = min(self.lam, lam), True
 
     def fit(self, lam: float) -> LassoFit:
         """Return the solution for a lam no larger than the last."""
-        certificate = self._descend_to(lam)
+        certificate = self._as_started(lam) or self._descend_to(lam)
         self.lam = min(self.lam, lam)
         return LassoFit(self.w.copy(), self.problem.intercept(self.w), certificate)
+
+    def _as_started(self, lam: float) -> Certificate | None:
+        """Certify a start that needs no step, having about every digit already."""
+        if not self._just_started:
+            return None
+        self._just_started = False
+        certificate = self._certify(self.problem.penalty(lam, self.l1_ratio), 1)
+        exact = certificate.gap <= min(self.tol, _EXACT_GAP) * certificate.objective
+        return certificate if exact and self.l1_ratio == 1 else None
 
     def _descend_to(self, lam: float) -> Certificate:
         goal = self.problem.penalty(lam, self.l1_ratio)

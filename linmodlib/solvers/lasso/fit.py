@@ -19,7 +19,7 @@ from linmodlib._types import Array
 from linmodlib.certificate import DEFAULT_TOL, Certificate
 from linmodlib.solvers.lasso.compression import compact_problem, from_moments
 from linmodlib.solvers.lasso.descent import Descent
-from linmodlib.solvers.lasso.homotopy import Stretch, homotopy
+from linmodlib.solvers.lasso.homotopy import Stretch, homotopy, start_on_path
 from linmodlib.solvers.lasso.problem import LassoFit, LassoProblem
 from linmodlib.solvers.lasso.working_set import FEW_COLUMNS, WorkingSet
 from linmodlib.solvers.least_squares.fit import least_squares
@@ -79,7 +79,11 @@ def solve(
         with threads_for(X.size):
             problem = LassoProblem.of(X, y, weights, fit_intercept, column_names)
     with threads_for(problem.rows.size):
-        descent = Descent(WorkingSet(problem), l1_ratio, tol, max_iter)
+        columns = WorkingSet(problem)
+        if start is None and l1_ratio == 1:
+            start = start_on_path(columns, lam, max_iter)
+        descent = Descent(columns, l1_ratio, tol, max_iter)
+        del columns  # the descent may replace it, to free its memory
         if start is not None:
             descent.start_at(start)
         return descent.fit(lam)

@@ -28,6 +28,9 @@ from linmodlib.solvers.lasso.working_set import WorkingSet
 # Where kinks come faster than this, coordinate descent is the cheaper way on.
 _FREE_KINKS, _KINKS_PER_LAM = 32, 16
 _LONGEST_FALL = 0.65  # the ratio of thresholds over which a working set can be guessed
+_FEWEST_TO_CRAWL = 24  # columns
+_WEAK_PIVOT = 0.03  # of a column's length, the part outside the span of those before it
+_STOPS = 24  # on the way to a single lam, each of which allows some more kinks
 _BATCH_ENTRIES = 2**15
 _WORK_BETWEEN_INTERRUPTS = 2**32
 
@@ -78,6 +81,27 @@ def homotopy(
             expected = np.maximum(np.abs(c + fall * trend), fall * np.abs(c))
         if count < len(V):
             expected = np.maximum(np.abs(expected), np.abs(C[count:]).max(axis=0))
+
+
+def start_on_path(columns: WorkingSet, lam: float, max_iter: int) -> Array | None:
+    """Follow the path towards a single lam, if sweeps would crawl to it from zero.
+
+    They do where columns are nearly dependent, and with few columns kinks are cheap.
+    """
+    problem = columns.problem
+    if not columns.is_everything or len(columns.indices) < _FEWEST_TO_CRAWL:
+        return None
+    c, threshold = problem.correlations_at_zero, problem.n / 2 * lam
+    t, gram = float(np.abs(c).max()), columns.gram()
+    used = np.flatnonzero(gram.diagonal())
+    if not 0 < threshold < t:
+        return None
+    R = factorise(gram, used, 0.0, columns.spare(len(used)))
+    if R is not None and (R.diagonal() > _WEAK_PIVOT * problem.norms[used]).all():
+        return None
+    stops = threshold * (t / threshold) ** np.linspace(1, 0, _STOPS)
+    V = _on_working_set(columns, np.zeros(len(c)), c, t, stops, max_iter)
+    return V[-1] if len(V) else None
 
 
 def _on_working_set(

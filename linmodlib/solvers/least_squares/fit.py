@@ -27,6 +27,7 @@ from linmodlib.solvers.least_squares.row_factor import row_factor
 from linmodlib.solvers.least_squares.spectrum import (
     SpectralRows,
     Spectrum,
+    reused_factor,
     spectral_factor,
 )
 from linmodlib.solvers.least_squares.wide import refine_wide
@@ -80,7 +81,7 @@ def least_squares(
     tol : float, optional
         A relative gap at which a large fit may stop, short of every digit.
     svd : Spectrum, optional
-        That of the same X and weights, which can save wide data a factorisation.
+        That of the same X and weights, which can save a factorisation.
 
     Examples
     --------
@@ -99,11 +100,11 @@ def least_squares(
     if not (X.flags.forc and X.flags.aligned and X.dtype == np.float64):
         X = X.astype(np.float64)
     problem = Problem(X, y, weights, lam, fit_intercept, column_names)
-    if solver := SpectralRows.of(problem, svd):
-        with problem.threads():
-            found = refine_wide(problem, solver)
-    else:
-        found = solve_iteratively(problem, tol) or _solve_by_factorising(problem)
+    found = (
+        (svd and _solve_from_spectrum(problem, svd))
+        or solve_iteratively(problem, tol)
+        or _solve_by_factorising(problem)
+    )
     certificate = certify(
         objective=found.objective * unit * unit,
         gap=found.gap * unit * unit,
@@ -115,6 +116,14 @@ def least_squares(
     return LeastSquaresSolution(
         theta[:-1], float(theta[-1]), certificate, found.rank, found.method
     )
+
+
+def _solve_from_spectrum(problem: Problem, svd: Spectrum) -> Refined | None:
+    with problem.threads():
+        if solver := SpectralRows.of(problem, svd):
+            return refine_wide(problem, solver)
+        factor = reused_factor(problem, svd)
+        return refine(problem, factor) if factor else None
 
 
 def _solve_by_factorising(problem: Problem) -> Refined:

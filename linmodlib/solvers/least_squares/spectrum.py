@@ -32,6 +32,7 @@ from linmodlib.solvers.least_squares.problem import Problem
 _RESOLVED = 1e-6
 _FAINT = 1e-10  # and down to this share a few can be found again from the data
 _EMPTY = 1e-12
+_WORTH_REUSING = 1e-7  # a contraction; a larger one costs extra steps of refinement
 _FEW = 32  # at most one direction in this many may be faint
 
 
@@ -62,6 +63,12 @@ class Spectrum:
             shadows = shadows @ self.turn @ self.turn.T
         return scores(self.basis, shadows)
 
+    @property
+    def spans_few_columns(self) -> bool:
+        """Whether A's columns are independent, and V takes little memory beside A."""
+        n, d = self.basis.shape[0], len(self.mean)
+        return len(self.s) == d < n and 4 * d * d <= max(n * d, 2**16)
+
     @cached_property
     def V(self) -> Array:
         """The principal directions, with shape (d, rank)."""
@@ -79,10 +86,36 @@ def spectral_factor(problem: Problem) -> Factor | None:
     """Factorise wide data whose rows repeat, if the rest is well conditioned."""
     if (svd := _by_rows(problem)) is None:
         return None
-    mean, V, s = svd.mean, svd.V, np.sqrt(svd.s**2 + problem.lam)
-    size, fitted = np.hypot(design_norms(problem.design()), mean), svd.z * (svd.s / s)
+    parts = svd.mean, svd.V, svd.s, svd.z
     del svd
-    contraction = rounding_level(len(mean)) * (s @ s) / s.min() ** 2
+    return _as_factor(problem, *parts, design_norms(problem.design()))
+
+
+def reused_factor(problem: Problem, svd: Spectrum) -> Factor | None:
+    """Make a factor of a tall X's decomposition, if that is accurate enough."""
+    if not svd.spans_few_columns:
+        return None
+    norms = column_norms((svd.V * svd.s).T)
+    # A Gram matrix's rounding is relative to the distances from its anchor.
+    far = float(np.linalg.norm(problem.X[problem.heaviest] - svd.mean))
+    factor = _as_factor(problem, svd.mean, svd.V.copy(), svd.s, svd.z, norms, far)
+    return factor if factor.contraction < _WORTH_REUSING else None
+
+
+def _as_factor(
+    problem: Problem,
+    mean: Array,
+    V: Array,
+    singular_values: Array,
+    z: Array,
+    norms: Array,
+    far: float = 0.0,
+) -> Factor:
+    """Return the factor, which takes over V. `norms` are those of A's columns."""
+    s = np.sqrt(singular_values**2 + problem.lam)
+    size, fitted = np.hypot(norms, mean), z * (singular_values / s)
+    level = rounding_level(max(problem.X.shape))
+    contraction = level * (s @ s + far**2) / s.min() ** 2
     contraction += EPS * np.linalg.norm(size) / s.min()
     root = s[:, None] * V.T
     V /= s
@@ -105,9 +138,9 @@ class SpectralRows:
         self.contraction += EPS * float(np.linalg.norm(svd.mean)) * self.sensitivity
 
     @classmethod
-    def of(cls, problem: Problem, svd: Spectrum | None) -> SpectralRows | None:
+    def of(cls, problem: Problem, svd: Spectrum) -> SpectralRows | None:
         """Return None unless the rows are independent, and the solves safe."""
-        if svd is None or svd.A is None:
+        if svd.A is None:
             return None
         solver = cls(problem, svd, svd.A)
         return solver if solver.contraction < SAFE_CONTRACTION else None
