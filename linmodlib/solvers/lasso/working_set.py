@@ -170,7 +170,8 @@ class WorkingSet:
             self.indices, self.is_everything = np.arange(d), True
             return self.problem.fill_gram(self._enlarge_gram())
         gram = self._enlarge_gram()
-        if old and self._is_large:  # the old columns are no longer held
+        # The old columns are no longer held, and most of X is too much to copy.
+        if self._is_large and (old or 3 * size > 2 * d):
             for some in row_blocks(size - old, max(n, d)):
                 new = self.indices[old:][some]
                 self.problem.copy_columns(new, added := np.empty((len(new), n)), False)
