@@ -67,8 +67,7 @@ def gradient_gap(problem: Problem, point: Point) -> float:
         return np.inf
     step, divergence = np.zeros(len(point.theta)), 0.0
     if problem.fit_intercept:
-        slopes, matrices = zip(*point.by_part(_in_intercepts), strict=True)
-        slope, matrix = np.sum(slopes, axis=0), np.sum(matrices, axis=0)
+        slope, matrix = point.sum_by_part(_in_intercepts)
         if len(matrix) > 1:  # pin one class
             stiffest = matrix.diagonal().argmax()
             matrix[stiffest, stiffest] *= 2
@@ -80,12 +79,12 @@ def gradient_gap(problem: Problem, point: Point) -> float:
             return np.inf
         divergence = abs(float(step @ slope))
 
-    def gradient_at_q(piece: Point, _: slice) -> Array:
+    def gradient_at_q(piece: Point, _: slice) -> tuple[Array]:
         moved = piece.problem.response(piece, step[:, None])
         moved += piece.residuals
-        return piece.problem.mean_gradient(moved)
+        return (piece.problem.mean_gradient(moved),)
 
-    slope = problem.coef(np.sum(point.by_part(gradient_at_q), axis=0))
+    slope = problem.coef(*point.sum_by_part(gradient_at_q))
     slope += 2 * problem.lam * problem.coef(point.theta)
     return divergence + float(np.vdot(slope, slope)) / (4 * problem.lam)
 

@@ -11,6 +11,8 @@ from linmodlib._types import Array
 if TYPE_CHECKING:
     from linmodlib.solvers.logistic.problem import Problem
 
+Terms = tuple[Any, ...]  # numbers or arrays, each to be added up apart
+
 
 class Point:
     """theta and its objective. Whatever else is not `known` is worked out when read.
@@ -23,7 +25,7 @@ class Point:
         self, problem: Problem, theta: Array, objective: float, **known: Any
     ) -> None:
         self.problem, self.theta, self.objective = problem, theta, objective
-        self.pieces: list[Point] = []
+        self.pieces: dict[int, Point] = {}
         vars(self).update(known)
 
     @property
@@ -42,10 +44,11 @@ class Point:
         problem = self.problem
         residuals = np.empty((len(self.theta), len(problem.y)), problem.X.dtype)
 
-        def fill(piece: Point, rows: slice) -> None:
+        def fill(piece: Point, rows: slice) -> Terms:
             residuals[:, rows] = piece.residuals
+            return ()
 
-        self.by_part(fill)
+        self.sum_by_part(fill)
         return residuals
 
     @cached_property
@@ -58,20 +61,19 @@ class Point:
         """Return p (1 - p), the loss's second derivative in each score."""
         return curvature_of(self.residuals)
 
-    def by_part[R](self, work: Callable[[Point, slice], R]) -> list[R]:
-        """Call `work` with the point and the rows of each of the problem's parts.
+    def sum_by_part(self, work: Callable[[Point, slice], Terms]) -> Terms:
+        """Add up what `work` returns for the point and the rows of each part.
 
         A problem without parts is its own.
         """
         if not (parts := self.problem.parts):
-            return [work(self, slice(None))]
+            return work(self, slice(None))
 
-        def of_part(k: int) -> R:
-            piece = self.pieces[k] if self.pieces else parts[k].at(self.theta)
-            size = len(parts[0].y)
+        def of_part(k: int) -> Terms:
+            piece, size = self.pieces.get(k) or parts[k].at(self.theta), len(parts[0].y)
             return work(piece, slice(k * size, (k + 1) * size))
 
-        return self.problem.map_parts(of_part)
+        return self.problem.sum_over_parts(of_part)
 
 
 def curvature_of(residuals: Array) -> Array:

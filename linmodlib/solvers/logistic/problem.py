@@ -13,9 +13,10 @@ its loss in the score. With two classes, and p_i the probability of the second::
 With K classes, the matrix ``diag(p_i) - p_i p_i^T`` stands in for ``p_i (1 - p_i)``.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add
 from typing import ClassVar
 
 import numpy as np
@@ -24,10 +25,11 @@ from linmodlib._threads import in_parallel
 from linmodlib._types import Array, Indices
 from linmodlib.losses import Logistic, Softmax
 from linmodlib.solvers.doubled import row_blocks
-from linmodlib.solvers.logistic.point import Point
+from linmodlib.solvers.logistic.point import Point, Terms
 
 _PART_SCORES = 2**15  # which stay in the processor's cache
 _COLUMNS_PER_SCORE = 10  # with fewer, arrays of scores add much to the memory of X
+_SHARES = 8  # of the parts, each of which one thread adds up
 _SMALL = 2**15  # entries of X, for which a copy with a column of ones saves calls
 
 
@@ -88,11 +90,20 @@ class Problem:
             for rows in blocks
         ]
 
-    def map_parts[R](self, work: Callable[[int], R]) -> list[R]:
-        """Return work(k) for each part k."""
+    def sum_over_parts(self, work: Callable[[int], Terms]) -> Terms:
+        """Add up work(k) for each part k, in an order that threads do not change."""
+
+        def total(each: Iterable[Terms]) -> Terms:
+            return reduce(lambda a, b: tuple(map(add, a, b, strict=True)), each)
+
+        count = len(self.parts)
+        shares = [range(k, count, _SHARES) for k in range(min(count, _SHARES))]
         # With two classes, NumPy's calls are too brief for threads to gain anything.
         threaded = self.n_classes > 2
-        return in_parallel(work, range(len(self.parts)), "Log loss", threaded=threaded)
+        sums = in_parallel(
+            lambda share: total(map(work, share)), shares, "Log loss", threaded=threaded
+        )
+        return total(sums)
 
     @cached_property
     def signs(self) -> Array:
@@ -153,19 +164,17 @@ class Problem:
         # A Hessian may read the residuals again, and a gap will unless they are drafts.
         k, width = self.shape
         keep = k <= (max(width // 2, 4) if self.X.dtype == np.float64 else width // 6)
+        pieces: dict[int, Point] = {}
 
-        def of_part(part: Problem) -> Point:
-            piece = part.at(theta)
-            known = {"loss_gradient": piece.loss_gradient}
+        def of_part(k: int) -> Terms:
+            piece = (part := self.parts[k]).at(theta)
             if keep:
-                known["residuals"] = piece.residuals
-            return Point(part, theta, piece.objective, **known)
+                known = piece.residuals
+                pieces[k] = Point(part, theta, piece.objective, residuals=known)
+            return piece.objective, piece.loss_gradient
 
-        pieces = self.map_parts(lambda k: of_part(self.parts[k]))
-        objective = sum(piece.objective for piece in pieces) + penalty
-        gradient = sum(piece.loss_gradient for piece in pieces)
-        kept = pieces if keep else []
-        return Point(self, theta, objective, loss_gradient=gradient, pieces=kept)
+        loss, gradient = self.sum_over_parts(of_part)
+        return Point(self, theta, loss + penalty, loss_gradient=gradient, pieces=pieces)
 
     def mean_gradient(self, residuals: Array) -> Array:
         """Return sum_i v_i r_i z_i, in the shape of theta."""
