@@ -109,6 +109,9 @@ def lasso(X: Any, y: Any, share: float = 0.05, l1_ratio: float = 1.0) -> Contest
         Peer(f"celer.{name}", settings),
         Peer(f"skglm.{name}", settings),
     ]
+    if l1_ratio == 1:
+        exact = patient | {"fit_path": False}
+        peers.insert(1, Peer("sklearn.linear_model.LassoLars", exact, ladder=()))
     objective = partial(objectives.squared, lam=lam, l1_ratio=l1_ratio)
     return Contest(ours.fit, objective, _likeliest_first(peers, X))
 
@@ -125,6 +128,7 @@ def path(X: Any, y: Any, share: float = 0.01) -> Contest:
     patient = settings | {"max_iter": 100_000}
     peers = [
         Peer("sklearn.linear_model.lasso_path", patient, _gram_or_not(X), call=_path),
+        Peer("sklearn.linear_model.lars_path", patient, ladder=(), call=_lars_path),
         Peer("celer.celer_path", settings | {"pb": "lasso"}, call=_path),
         Peer("skglm.Lasso", settings, call=_skglm_path),
     ]
@@ -241,6 +245,19 @@ def _path(function: Any, X: Any, y: Any, **options: Any) -> Any:
     mean = X.mean(axis=0)
     w = function(np.subtract(X, mean, order="F"), y - y.mean(), **options)[1]
     return SimpleNamespace(coef_=w.T, intercept_=y.mean() - mean @ w)
+
+
+def _lars_path(lars_path: Any, X: Any, y: Any, alphas: Any, max_iter: int) -> Any:
+    """Read the solutions off the straight pieces between the kinks."""
+
+    def on_grid(X: Any, y: Any) -> Any:
+        options = {"Gram": "auto", "method": "lasso", "max_iter": max_iter}
+        kinks, _, w = lars_path(X, y, alpha_min=alphas[-1], copy_X=False, **options)
+        places = np.interp(-alphas, -kinks, np.arange(len(kinks)))
+        left = places.astype(int).clip(max=len(kinks) - 2)
+        return alphas, w[:, left] + (places - left) * (w[:, left + 1] - w[:, left])
+
+    return _path(on_grid, X, y)
 
 
 def _skglm_path(make: Any, X: Any, y: Any, alphas: Any, tol: float) -> Any:
