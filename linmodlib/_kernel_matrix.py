@@ -74,6 +74,29 @@ class KernelMatrix:
             self._check_in(K)  # overwrites K, which spares a second matrix
         return self._fill(K)
 
+    def to_panels(self, draft: np.ndarray, lift: float) -> list[Array]:
+        """Return the rows in blocks, each from its diagonal to the last column.
+
+        `draft` gets those entries plus `lift`, and is otherwise left alone.
+        """
+        n = len(self.points)
+        # The part of a panel below the diagonal is wasted, so keep that small.
+        size = min(max(n // 16, _SQUARE_TILE // 2), _SQUARE_TILE)
+        panels = {
+            rows.start: np.empty((len(self.points[rows]), n - rows.start))
+            for rows in _slices(n, size)
+        }
+
+        def fill(tile: tuple[slice, slice]) -> None:
+            rows, columns = tile
+            values = self.against(self.points[columns])(self.points[rows])
+            place = slice(columns.start - rows.start, columns.stop - rows.start)
+            panels[rows.start][:, place] = values
+            np.add(values, lift, out=draft[rows, columns], casting="same_kind")
+
+        in_parallel(fill, self._tiles(size), "kernel matrix", threaded=self.threaded)
+        return list(panels.values())
+
     def checked(self, most_rows: int) -> KernelMatrix:
         """Test the whole matrix, holding no more than `most_rows` squared entries.
 
@@ -135,9 +158,9 @@ class KernelMatrix:
         X, Z = self.points[rows], self.points[used]
         return expansion(self.against, X, Z, coef[used], threaded=self.threaded)
 
-    def _tiles(self) -> list[tuple[slice, slice]]:
+    def _tiles(self, size: int = _SQUARE_TILE) -> list[tuple[slice, slice]]:
         """Return the square tiles on and above the diagonal."""
-        blocks = _slices(len(self.points), _SQUARE_TILE)
+        blocks = _slices(len(self.points), size)
         return list(combinations_with_replacement(blocks, 2))
 
     def _fill(self, K: Array) -> Array:

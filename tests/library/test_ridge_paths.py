@@ -161,3 +161,14 @@ def test_the_final_fit_has_the_digits_of_ridge(name, lam, fit_intercept):
         )
     )
     assert chosen >= min(direct, 14.95) - 0.3 * (lam == 0)
+
+
+@pytest.mark.parametrize(("x_unit", "y_unit"), [(1e-30, 1e40), (1, 1e100), (1, 1e-100)])
+def test_the_final_fit_follows_extreme_units(x_unit, y_unit):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50, 3))
+    X, y = X * x_unit, (X @ [1, 2, 3] + rng.normal(size=50)) * y_unit
+    model = RidgeCV([0.01]).fit(X, y)
+    found = np.append(model.coef_, model.intercept_)
+    assert correct_digits(found, exact_fit(X, y, 0.01)) >= 14.95
+    assert model.n_iter_ <= 2

@@ -9,6 +9,7 @@ With ``A = K + D``, the first line gives ``beta = A^-1 rhs - b A^-1 1``, and the
 second then gives b. One Cholesky factorisation serves any number of right sides.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
@@ -19,8 +20,28 @@ from linmodlib._kernel_matrix import EPS, typical_diagonal
 from linmodlib._types import Array
 
 
-class BorderedSystem:
-    """The factorised system. `new_matrix` returns a K that may be overwritten.
+class Bordered(ABC):
+    """A factorised A, in which `_constant` may have been added to every entry of K."""
+
+    _ones: Array  # the solution for a right side of ones
+    _constant: float
+
+    @abstractmethod
+    def _inverse_times(self, vector: Array) -> Array: ...
+
+    @abstractmethod
+    def kernel_times(self, beta: Array) -> Array:
+        """Return ``K @ beta``."""
+
+    def solve(self, rhs: Array, total: float = 0.0) -> tuple[Array, float]:
+        """Return beta and b."""
+        beta = self._inverse_times(rhs)
+        b = (beta.sum() - total) / self._ones.sum()
+        return beta - b * self._ones, b + self._constant * total
+
+
+class BorderedSystem(Bordered):
+    """The system in float64. `new_matrix` returns a K that may be overwritten.
 
     If A is singular to working precision, its diagonal is raised just enough to
     factorise it. Solving again for the residual undoes the effect of that.
@@ -59,9 +80,3 @@ class BorderedSystem:
         product = dsymv(1.0, self._factor, beta, lower=False)
         np.fill_diagonal(self._factor, pivots)
         return product - self._constant * beta.sum()
-
-    def solve(self, rhs: Array, total: float = 0.0) -> tuple[Array, float]:
-        """Return beta and b."""
-        beta = self._inverse_times(rhs)
-        b = (beta.sum() - total) / self._ones.sum()
-        return beta - b * self._ones, b + self._constant * total

@@ -4,9 +4,8 @@ If M is well conditioned, each solve with that factor gains five or six digits.
 """
 
 import numpy as np
-from scipy.linalg.blas import strsv
-from scipy.linalg.lapack import spotrf
 
+from linmodlib._cholesky import cholesky_in_place, cholesky_solve
 from linmodlib._threads import threads_for_triangle
 from linmodlib._types import Array
 from linmodlib.solvers.least_squares.equations import (
@@ -48,9 +47,9 @@ class DraftFactor(Equations):
         self._variances = M.diagonal().copy()
         M.flat[:: len(M) + 1] += problem.lam
         with threads_for_triangle(len(M)):
-            self._lower, failed = spotrf(M.T, lower=True, clean=False, overwrite_a=True)
-        if failed:
-            raise TooSlowError
+            if not cholesky_in_place(M.T):
+                raise TooSlowError
+        self._lower = M.T
 
     def column_sizes(self) -> Array:
         """Return at least the root mean square of each column of a tall X."""
@@ -66,7 +65,6 @@ class DraftFactor(Equations):
 
     def _round(self, z: Array, residual: Array, limit: Limit) -> None:
         length = np.linalg.norm(residual)  # which may be beyond the range of float32
-        half = strsv(self._lower, residual / length, lower=True)
-        step = length * strsv(self._lower, half, lower=True, trans=True)
+        step = length * cholesky_solve(self._lower, residual / length)
         z += step if self.problem.is_wide else step * self.problem.varies
         self.n_steps += 1

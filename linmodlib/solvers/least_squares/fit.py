@@ -8,7 +8,7 @@ well-conditioned ridge problems go to methods in float32 instead.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,12 +24,12 @@ from linmodlib.solvers.least_squares.iterative import solve_iteratively
 from linmodlib.solvers.least_squares.problem import Problem
 from linmodlib.solvers.least_squares.refinement import Refined, refine
 from linmodlib.solvers.least_squares.row_factor import row_factor
-from linmodlib.solvers.least_squares.spectrum import (
+from linmodlib.solvers.least_squares.spectral_solvers import (
     SpectralRows,
-    Spectrum,
     reused_factor,
     spectral_factor,
 )
+from linmodlib.solvers.least_squares.spectrum import Spectrum
 from linmodlib.solvers.least_squares.wide import refine_wide
 
 
@@ -81,7 +81,7 @@ def least_squares(
     tol : float, optional
         A relative gap at which a large fit may stop, short of every digit.
     svd : Spectrum, optional
-        That of the same X and weights, which can save a factorisation.
+        That of the same X, y and weights, which can save a factorisation.
 
     Examples
     --------
@@ -95,6 +95,8 @@ def least_squares(
     # Powers of two change no digit, and keep the squares within range.
     unit = float(power_of_two_above(y[idamax(y)]))
     y, unit = (y, 1.0) if 1e-9 < unit < 1e9 else (y / unit, unit)
+    if svd is not None and unit != 1:
+        svd = replace(svd, z=svd.z / unit)
     if weights is not None:
         weights = np.divide(weights, power_of_two_above(weights.max()), dtype=float)
     if not (X.flags.forc and X.flags.aligned and X.dtype == np.float64):

@@ -12,19 +12,19 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
+from linmodlib._threads import threads_for_triangle
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.doubled import EPS
 from linmodlib.solvers.least_squares.design import Design, row_products, scores
 from linmodlib.solvers.least_squares.eigen import Finish, begin_eigh
 from linmodlib.solvers.least_squares.factorisations import (
-    SAFE_CONTRACTION,
     SMALLEST_SQUARE,
     ColumnBasis,
-    Factor,
     column_norms,
     design_norms,
     rounding_level,
 )
+from linmodlib.solvers.least_squares.gram import SLIM
 from linmodlib.solvers.least_squares.moments import moments
 from linmodlib.solvers.least_squares.problem import Problem
 
@@ -32,7 +32,7 @@ from linmodlib.solvers.least_squares.problem import Problem
 _RESOLVED = 1e-6
 _FAINT = 1e-10  # and down to this share a few can be found again from the data
 _EMPTY = 1e-12
-_WORTH_REUSING = 1e-7  # a contraction; a larger one costs extra steps of refinement
+_WORTH_FORESEEING = 32  # columns
 _FEW = 32  # at most one direction in this many may be faint
 
 
@@ -79,79 +79,7 @@ def spectrum(problem: Problem) -> Spectrum:
     """Decompose through the smaller Gram matrix if that is accurate, else by QR."""
     n, d = problem.X.shape
     tall = n > d + d // (2 * _FEW)
-    return (_by_columns(problem) if tall else _by_rows(problem)) or _by_qr(problem)
-
-
-def spectral_factor(problem: Problem) -> Factor | None:
-    """Factorise wide data whose rows repeat, if the rest is well conditioned."""
-    if (svd := _by_rows(problem)) is None:
-        return None
-    parts = svd.mean, svd.V, svd.s, svd.z
-    del svd
-    return _as_factor(problem, *parts, design_norms(problem.design()))
-
-
-def reused_factor(problem: Problem, svd: Spectrum) -> Factor | None:
-    """Make a factor of a tall X's decomposition, if that is accurate enough."""
-    if not svd.spans_few_columns:
-        return None
-    norms = column_norms((svd.V * svd.s).T)
-    # A Gram matrix's rounding is relative to the distances from its anchor.
-    far = float(np.linalg.norm(problem.X[problem.heaviest] - svd.mean))
-    factor = _as_factor(problem, svd.mean, svd.V.copy(), svd.s, svd.z, norms, far)
-    return factor if factor.contraction < _WORTH_REUSING else None
-
-
-def _as_factor(
-    problem: Problem,
-    mean: Array,
-    V: Array,
-    singular_values: Array,
-    z: Array,
-    norms: Array,
-    far: float = 0.0,
-) -> Factor:
-    """Return the factor, which takes over V. `norms` are those of A's columns."""
-    s = np.sqrt(singular_values**2 + problem.lam)
-    size, fitted = np.hypot(norms, mean), z * (singular_values / s)
-    level = rounding_level(max(problem.X.shape))
-    contraction = level * (s @ s + far**2) / s.min() ** 2
-    contraction += EPS * np.linalg.norm(size) / s.min()
-    root = s[:, None] * V.T
-    V /= s
-    target = float(problem.target[1]), problem.baseline
-    return Factor(root, V, V, mean, *target, size, fitted, contraction, "svd")
-
-
-class SpectralRows:
-    """Solves with A @ A.T + lam I for `refine_wide`, if that has been decomposed."""
-
-    method = "svd of the rows"
-
-    def __init__(self, problem: Problem, svd: Spectrum, A: Array | Design) -> None:
-        self.U, self.A = svd.rows_of_U(slice(None)), A
-        self.mean, self.root = svd.mean, problem.root
-        self.variances = svd.s**2 + problem.lam
-        self.sensitivity = float(self.variances.min()) ** -0.5
-        growth = float(self.variances.sum()) * self.sensitivity**2
-        self.contraction = rounding_level(A.shape[1]) * growth
-        self.contraction += EPS * float(np.linalg.norm(svd.mean)) * self.sensitivity
-
-    @classmethod
-    def of(cls, problem: Problem, svd: Spectrum) -> SpectralRows | None:
-        """Return None unless the rows are independent, and the solves safe."""
-        if svd.A is None:
-            return None
-        solver = cls(problem, svd, svd.A)
-        return solver if solver.contraction < SAFE_CONTRACTION else None
-
-    def solve(self, target: Array, within: float) -> tuple[Array, float]:
-        """Return the solution, whose only residual is rounding's."""
-        return self.U @ (target @ self.U / self.variances), 0.0
-
-    def combine(self, z: Array) -> Array:
-        """Return z @ A."""
-        return z @ self.A
+    return (_by_columns(problem) if tall else by_rows(problem)) or _by_qr(problem)
 
 
 def _by_columns(problem: Problem) -> Spectrum | None:
@@ -165,6 +93,8 @@ def _by_columns(problem: Problem) -> Spectrum | None:
         np.sqrt(np.abs(covariance.diagonal())),
         found.squares[:-1].max(),
     )
+    if _has_faint_pivot(covariance):
+        return None
     finish = begin_eigh(covariance, problem.X.size)
     del found, covariance
     if (split := _split(finish, A.mean, largest_term)) is None:
@@ -181,8 +111,18 @@ def _by_columns(problem: Problem) -> Spectrum | None:
     return Spectrum(s, z, A.mean, A, V, lambda: V * s)
 
 
-def _by_rows(problem: Problem) -> Spectrum | None:
-    """Do the same for data that are wide, or nearly."""
+def _has_faint_pivot(covariance: Array) -> bool:
+    """Foresee that `_split` would refuse, for a tenth of the eigenvectors' price."""
+    if not _WORTH_FORESEEING < len(covariance) <= SLIM:
+        return False
+    largest = covariance.diagonal().max()
+    with threads_for_triangle(len(covariance)):
+        R, _, rank, _ = lapack.dpstrf(covariance, tol=_FAINT * largest)
+    return bool(rank and R[rank - 1, rank - 1] ** 2 < _RESOLVED * largest)
+
+
+def by_rows(problem: Problem) -> Spectrum | None:
+    """Decompose data that are wide, or nearly, unless a direction is unclear."""
     design = problem.design()
     (n, d), mean = design.shape, design.mean
     with np.errstate(invalid="ignore", over="ignore"):

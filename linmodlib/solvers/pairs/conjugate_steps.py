@@ -9,7 +9,8 @@ import numpy as np
 from linmodlib._compiled import ANY_ORDER, compiled
 from linmodlib._types import Array
 
-_FEW = 12  # free rows, for which SMO is as quick
+_FEW, _MANY = 12, 128  # free rows, beyond which SMO is as quick
+_PATIENCE = 16  # steps to gain a digit, which near copies of a row can prevent
 _FLAT = 1e-7  # along a flatter direction, a step would follow rounding
 _BETA, _RESIDUAL, _LOWER, _UPPER = range(4)
 _FREE, _DIRECTION, _IMAGE = range(3)
@@ -20,14 +21,14 @@ def conjugate_steps(K: Array, dual: Array, tol: float, work: Array) -> None:
     """Keep the sum of beta, and bring the free rows' residuals within `tol`.
 
     The rows of `dual` are beta, the residual, and the lower and upper bounds. `work`
-    has room for three more. The steps may run out first.
+    has room for three more. It gives up where SMO would do better.
     """
-    n, before, anchor = len(K), np.inf, 0
+    n, before, earlier, anchor = len(K), np.inf, np.inf, 0
     for k in range(n):
         beta = dual[_BETA, k]
         work[_FREE, k] = (dual[_LOWER, k] < beta) & (beta < dual[_UPPER, k])
         work[_DIRECTION, k], anchor = 0.0, k if work[_FREE, k] else anchor
-    for _ in range(3 * n):
+    for done in range(3 * n):
         total = count = slope = curvature = 0.0
         # Taken off first, b cannot leave its rounding in the sum of a tiny gradient.
         b = dual[_RESIDUAL, anchor]
@@ -38,8 +39,12 @@ def conjugate_steps(K: Array, dual: Array, tol: float, work: Array) -> None:
             gradient = work[_IMAGE, k] - work[_FREE, k] * total / count
             work[_IMAGE, k], slope = gradient, slope + gradient * gradient
             anchor = k if work[_FREE, k] else anchor
-        if not (count > _FEW and slope > (tol / 2) ** 2):
+        if not (_FEW < count < _MANY and slope > (tol / 2) ** 2):
             return
+        if done % _PATIENCE == 0:
+            if slope > earlier / 100:
+                return
+            earlier = slope
         for k in range(n):
             work[_DIRECTION, k] = work[_IMAGE, k] + slope / before * work[_DIRECTION, k]
         for j in range(n):
