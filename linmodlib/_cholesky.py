@@ -1,5 +1,7 @@
 """Cholesky's factorisation, in pieces that Ctrl-C can stop, and solves with it."""
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
@@ -33,5 +35,11 @@ def cholesky_in_place(A: np.ndarray) -> bool:
 
 def cholesky_solve(L: np.ndarray, vector: Array) -> Array:
     """Solve ``L L^T x = vector``. Only the lower triangle of L is read."""
-    trsv = blas.strsv if L.dtype == np.float32 else blas.dtrsv
-    return trsv(L, trsv(L, vector, lower=True), lower=True, trans=True)
+
+    def by(trsv: Any, right: Array) -> Array:
+        return trsv(L, trsv(L, right, lower=True), lower=True, trans=True)
+
+    if L.dtype != np.float32:
+        return by(blas.dtrsv, vector)
+    unit = np.abs(vector).max() or np.float64(1)  # which float32 may not hold
+    return unit * by(blas.strsv, vector / unit)

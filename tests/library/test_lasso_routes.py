@@ -165,8 +165,10 @@ def test_solvers_refuse_lengths_that_differ(call, n_y, n_weights):
         call(X[:5000], y[:n_y], weights=np.ones(n_weights))
 
 
-@pytest.mark.parametrize("shape", [(500, 500), (600, 1200)])
-def test_a_dense_elastic_net_is_within_its_gap(shape):
+@pytest.mark.parametrize("shape", [(500, 500), (400, 900), (600, 1200)])
+def test_a_dense_elastic_net_is_within_its_gap(shape, monkeypatch):
+    if shape == (400, 900):  # or it would end with an exact solve, and not with sweeps
+        monkeypatch.setattr(working_set, "_FIRST_SIZE", 64)
     rng = np.random.default_rng(0)
     X = rng.normal(size=shape)
     y = X @ rng.normal(size=shape[1]) / 20 + rng.normal(size=shape[0])

@@ -23,11 +23,12 @@ from linmodlib._types import Array
 class Bordered(ABC):
     """A factorised A, in which `_constant` may have been added to every entry of K."""
 
+    _factor: np.ndarray
     _ones: Array  # the solution for a right side of ones
     _constant: float
 
-    @abstractmethod
-    def _inverse_times(self, vector: Array) -> Array: ...
+    def _inverse_times(self, vector: Array) -> Array:
+        return cholesky_solve(self._factor, vector)
 
     @abstractmethod
     def kernel_times(self, beta: Array) -> Array:
@@ -69,9 +70,6 @@ class BorderedSystem(Bordered):
         if definite := cholesky_in_place(A.T):
             self._factor = A.T
         return definite
-
-    def _inverse_times(self, vector: Array) -> Array:
-        return cholesky_solve(self._factor, vector)
 
     def kernel_times(self, beta: Array) -> Array:
         """Return ``K @ beta``, from the triangle that the factor did not overwrite."""

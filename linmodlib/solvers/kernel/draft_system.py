@@ -7,7 +7,7 @@ memory of K.
 
 import numpy as np
 
-from linmodlib._cholesky import cholesky_in_place, cholesky_solve
+from linmodlib._cholesky import cholesky_in_place
 from linmodlib._kernel_matrix import KernelMatrix
 from linmodlib._types import Array
 from linmodlib.solvers.kernel.bordered import Bordered
@@ -39,10 +39,6 @@ class DraftSystem(Bordered):
             raise ValueError("The kernel matrix is indefinite.")
         self._factor = A.T
         self._ones = self._inverse_times(np.ones(n))
-
-    def _inverse_times(self, vector: Array) -> Array:
-        unit = np.abs(vector).max() or np.float64(1)  # which float32 may not hold
-        return unit * cholesky_solve(self._factor, vector / unit)
 
     def kernel_times(self, beta: Array) -> Array:
         """Return ``K @ beta``."""

@@ -76,12 +76,12 @@ class Descent:
 
     def _as_started(self, lam: float) -> Certificate | None:
         """Certify a start that needs no step, having about every digit already."""
-        if not self._just_started:
+        if not self._just_started or self.l1_ratio < 1:
             return None
         self._just_started = False
         certificate = self._certify(self.problem.penalty(lam, self.l1_ratio), 1)
         exact = certificate.gap <= min(self.tol, _EXACT_GAP) * certificate.objective
-        return certificate if exact and self.l1_ratio == 1 else None
+        return certificate if exact else None
 
     def _descend_to(self, lam: float) -> Certificate:
         goal = self.problem.penalty(lam, self.l1_ratio)

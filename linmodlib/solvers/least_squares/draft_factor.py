@@ -64,7 +64,6 @@ class DraftFactor(Equations):
         return A
 
     def _round(self, z: Array, residual: Array, limit: Limit) -> None:
-        length = np.linalg.norm(residual)  # which may be beyond the range of float32
-        step = length * cholesky_solve(self._lower, residual / length)
+        step = cholesky_solve(self._lower, residual)
         z += step if self.problem.is_wide else step * self.problem.varies
         self.n_steps += 1

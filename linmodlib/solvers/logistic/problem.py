@@ -166,11 +166,11 @@ class Problem:
         keep = k <= (max(width // 2, 4) if self.X.dtype == np.float64 else width // 6)
         pieces: dict[int, Point] = {}
 
-        def of_part(k: int) -> Terms:
-            piece = (part := self.parts[k]).at(theta)
+        def of_part(place: int) -> Terms:
+            piece = (part := self.parts[place]).at(theta)
             if keep:
                 known = piece.residuals
-                pieces[k] = Point(part, theta, piece.objective, residuals=known)
+                pieces[place] = Point(part, theta, piece.objective, residuals=known)
             return piece.objective, piece.loss_gradient
 
         loss, gradient = self.sum_over_parts(of_part)
