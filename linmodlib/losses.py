@@ -16,6 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from linmodlib._log_loss import many_classes, two_classes
 from linmodlib._types import Array, Indices
 
 
@@ -44,15 +45,15 @@ class Logistic:
         return -y * expit(-y * f)
 
     def value_and_gradient(self, y: Array, f: Array) -> tuple[Array, Array]:
-        """Return both from one exponential, reusing arrays to spare the cache."""
-        margin = y * f
-        odds = -1.0 * np.abs(margin)
-        np.exp(odds, out=odds)  # of the less likely class
-        slope = np.maximum(odds, margin < 0)
-        slope /= -1 - odds
-        slope *= y
-        value = _log1p(odds)
-        value -= np.minimum(margin, 0)
+        """Return both from one exponential."""
+        f = _floats(f)
+        y = np.ascontiguousarray(y, f.dtype)
+        if f.ndim != 1 or y.shape != f.shape:
+            raise ValueError(
+                f"y and f must both have shape (n,); got {y.shape} and {f.shape}."
+            )
+        value, slope = np.empty(len(f)), np.empty_like(f)
+        two_classes(y, f, value, slope)
         return value, slope
 
     def curvature(self, y: Array, f: Array) -> Array:
@@ -76,17 +77,10 @@ class Softmax:
 
     def value_and_gradient(self, y: Indices, f: Array) -> tuple[Array, Array]:
         """Return both for the price of one, in a form that cannot overflow."""
-        terms = f - 1.0 * f.max(axis=1, keepdims=True)
-        flat, true_class = terms.ravel("K"), _places(terms, np.asarray(y))
-        lead = flat[true_class]
-        np.exp(terms, out=terms)
-        own = flat[true_class]
-        # Summing the other classes apart keeps the digits of a loss near zero.
-        flat[true_class] = 0.0
-        others = terms.sum(axis=1)
-        flat[true_class] = -others
-        terms /= (own + others)[:, None]
-        return _log1p(others + (own - 1)) - lead, terms
+        by_class, y = _floats(f.T), _class_numbers(y, *f.shape)
+        value, slopes = np.empty(len(y)), np.empty_like(by_class)
+        many_classes(y, by_class, value, slopes)
+        return value, slopes.T
 
 
 class Hinge:
@@ -128,20 +122,18 @@ class EpsilonInsensitive:
         return np.where(np.abs(y - f) > self.epsilon, np.sign(f - y), 0.0)
 
 
-def _places(A: Array, y: Indices) -> Indices:
-    """Return where each ``A[i, y[i]]`` lies in memory, which is quicker to look up."""
-    if y.shape != (len(A),) or (len(y) and not 0 <= y.min() <= y.max() < A.shape[1]):
+def _class_numbers(y: Indices, n_rows: int, n_classes: int) -> Indices:
+    y = np.asarray(y).astype(np.intp, order="C", casting="same_kind", copy=False)
+    # Read as unsigned, a negative number is too large.
+    if y.shape != (n_rows,) or y.view(np.uintp).max(initial=0) >= n_classes:
         raise ValueError(
-            f"y must hold a class number from 0 to {A.shape[1] - 1} for each of the "
-            f"{len(A)} rows of f."
+            f"y must hold a class number from 0 to {n_classes - 1} for each of the "
+            f"{n_rows} rows of f."
         )
-    row_step, class_step = (stride // A.itemsize for stride in A.strides)
-    return np.arange(len(y)) * row_step + np.multiply(y, class_step, dtype=np.intp)
+    return y
 
 
-def _log1p(x: Array) -> Array:
-    """Return log(1 + x). In float32, NumPy's log is several times the quicker."""
-    if x.dtype != np.float32:
-        return np.log1p(x)
-    rounded = 1 + x
-    return np.log(rounded) + (x - (rounded - 1)) / rounded
+def _floats(f: Array) -> Array:
+    """Return the scores in C order, and in float64 unless they are in float32."""
+    f = np.asarray(f)
+    return np.ascontiguousarray(f, None if f.dtype == np.float32 else np.float64)
