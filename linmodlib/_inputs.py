@@ -9,11 +9,12 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, column_or_1d
 
-from linmodlib._threads import threads_for
+from linmodlib._threads import in_parallel, threads_for
 from linmodlib._types import Array
 
 _NUMERIC_KINDS = "fiub"
 _TIME_KINDS = "mM"
+_SHARED_ENTRIES = 2**20
 
 
 def check_number(
@@ -115,9 +116,14 @@ def require_finite(
     flat = values.ravel(order="K")
     # One BLAS pass is finite only if every entry is, and needs no temporary array.
     # BLAS threads, once woken, would spin and slow the fit's own.
-    with threads_for(flat.size):
-        if isfinite(np.vdot(flat, flat)):
-            return
+    if flat.size < _SHARED_ENTRIES:
+        with threads_for(flat.size):
+            squares = [np.vdot(flat, flat)]
+    else:
+        pieces = np.array_split(flat, 2 * (flat.size // _SHARED_ENTRIES))
+        squares = in_parallel(lambda x: np.vdot(x, x), pieces, "Checking")
+    if isfinite(sum(map(float, squares))):
+        return
     bad = ~np.isfinite(values)
     if bad.any():
         place = np.unravel_index(bad.argmax(), bad.shape)

@@ -7,14 +7,16 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
-from scipy.special import softmax, xlogy
+from scipy.special import expit, logsumexp, softmax, xlogy
 
 from linmodlib import LogisticRegression
 from linmodlib.losses import Logistic, Softmax
 from linmodlib.solvers.logistic.duality import gradient_gap, newton_gap, sampled_gap
+from linmodlib.solvers.logistic.memory import Memory
 from linmodlib.solvers.logistic.newton import newton, newton_steps
 from linmodlib.solvers.logistic.problem import Problem
-from linmodlib.solvers.logistic.quasi_newton import amended_inverse, quasi_newton_steps
+from linmodlib.solvers.logistic.quasi_newton import quasi_newton_steps
+from linmodlib.solvers.logistic.sampling import draw as draw_rows
 from tests.oracles.logistic import draw
 
 
@@ -91,15 +93,22 @@ def test_every_gap_bounds_the_excess_at_every_iterate(n_classes, lam, steps):
     assert gaps[1] < 1e-10 and (lam == 0 or gaps[2] < 1e-10)
 
 
-def test_amended_inverse_is_the_bfgs_update():
+@pytest.mark.parametrize("count", [1, 3, 12, 17])
+def test_amended_inverse_is_the_bfgs_update(count):
     rng = np.random.default_rng(2)
-    steps, gradient = rng.normal(size=(3, 5)), rng.normal(size=5)
-    pairs = [(s, c, s @ c) for s, c in zip(steps, steps * np.arange(1, 6), strict=True)]
-    inverse = np.eye(5) * pairs[-1][2] / np.sum(pairs[-1][1] ** 2)
-    for s, c, product in pairs:
-        left = np.eye(5) - np.outer(s, c) / product
+    steps, gradient = rng.normal(size=(count, 20)), rng.normal(size=20)
+    rough, memory = np.diag(rng.uniform(1, 2, 20)), Memory(20)
+    pairs = [
+        (s, c, s @ c) for s, c in zip(steps, steps * np.arange(1, 21), strict=True)
+    ]
+    for s, c, _ in pairs:
+        memory.add(np.array([s, c, rough @ c]))
+        memory.add(np.array([s, -c, -rough @ c]))  # curves downwards, so is left out
+    inverse = rough * (s @ c) / (c @ rough @ c)
+    for s, c, product in pairs[-12:]:
+        left = np.eye(20) - np.outer(s, c) / product
         inverse = left @ inverse @ left.T + np.outer(s, s) / product
-    assert_allclose(amended_inverse(gradient, np.copy, pairs), inverse @ gradient)
+    assert_allclose(memory.amend(gradient, rough @ gradient), inverse @ gradient)
 
 
 def test_history_converges_quadratically_to_the_estimator():
@@ -146,3 +155,59 @@ def test_losses_near_zero_keep_their_digits_in_float32():
     f = np.array([0.1, 5, 10, 15, 20, 60], dtype=np.float32)
     value = Logistic().value_and_gradient(np.ones_like(f), f)[0]
     assert_allclose(value, np.log1p(np.exp(-f.astype(float))), rtol=1e-6)
+
+
+def test_logistic_loss_has_every_digit_over_the_whole_range():
+    f = np.append(np.geomspace(1e-300, 700, 300), np.linspace(0, 40, 301))
+    f = np.append(f, -f)
+    value, slope = Logistic().value_and_gradient(np.ones_like(f), f)
+    assert_allclose(value, [float(mp.log1p(mp.exp(-x))) for x in f], rtol=1e-15)
+    assert_allclose(slope, [float(-1 / (1 + mp.exp(x))) for x in f], rtol=1e-15)
+
+
+@pytest.mark.parametrize("n_classes", [3, 300])
+@pytest.mark.parametrize("scale", [1e-3, 1, 30])
+def test_softmax_agrees_with_scipy_on_many_rows(n_classes, scale):
+    rng = np.random.default_rng(0)
+    f, y = scale * rng.normal(size=(601, n_classes)), rng.integers(n_classes, size=601)
+    value, slopes = Softmax().value_and_gradient(y, f)
+    assert_allclose(value, logsumexp(f, 1) - f[np.arange(601), y], 1e-14, 1e-13)
+    assert_allclose(slopes, softmax(f, 1) - np.eye(n_classes)[y], 1e-13, 1e-15)
+
+
+def test_log_losses_pass_on_infinity_and_nan():
+    f = np.array([np.inf, -np.inf, np.nan])
+    value, slope = Logistic().value_and_gradient(np.ones(3), f)
+    assert_allclose([value, slope], [[0, np.inf, np.nan], [0, -1, np.nan]])
+    f = np.array([[0, -np.inf], [-np.inf, 0], [0, np.nan], [np.nan, 0]])
+    assert_allclose(Softmax().value(np.zeros(4, int), f), [0, np.inf, np.nan, np.nan])
+
+
+def test_logistic_loss_refuses_labels_of_another_length():
+    with pytest.raises(ValueError, match=r"both have shape \(n,\)"):
+        Logistic().value_and_gradient(np.ones(2), np.zeros(3))
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize(("n", "d"), [(70_001, 3), (9001, 61)])
+def test_a_tall_pass_agrees_with_the_formulas(n, d, order, fit_intercept):
+    X, y = draw(1, n, d)
+    rng, X = np.random.default_rng(1), np.asarray(X, order=order)
+    weights, theta = rng.dirichlet(np.ones(n)), rng.normal(size=d + fit_intercept)
+    Z = np.column_stack([X, np.ones(n)])[:, : len(theta)]
+    loss = weights @ np.logaddexp(0, (1 - 2 * y) * (Z @ theta))
+    residuals = expit(Z @ theta) - y
+    problem = Problem(X, y, weights, 2, 0.0, fit_intercept)
+    for own, error in (problem, 1e-13), (problem.draft(), 1e-5):
+        point = own.at(theta[None])
+        assert point.objective == pytest.approx(loss, rel=error)
+        assert_allclose(point.residuals[0], residuals, atol=error)
+        assert_allclose(point.loss_gradient[0], (weights * residuals) @ Z, atol=error)
+
+
+def test_rows_are_drawn_in_proportion_to_their_importance():
+    importance, marks = np.array([0.0, 6, 0, 0, 2, 4, 0]), (np.arange(6) + 0.5) / 6
+    rows, stands_for = draw_rows(importance.copy(), marks)
+    assert rows.tolist() == [1, 4, 5]
+    assert_allclose(stands_for, importance[rows])

@@ -23,7 +23,7 @@ def map_blocks[R](
     """Return work(rows) for blocks of rows that do not depend on the threads."""
     length, width = shape
     count = -(-length // max(BLOCK_ENTRIES // max(width, 8), 4 * width))
-    blocks = _even_parts(length, count + count % 2 * (count > 1))  # to share evenly
+    blocks = even_parts(length, count + count % 2 * (count > 1))  # to share evenly
     return in_parallel(work, blocks, description)
 
 
@@ -47,7 +47,7 @@ def gram_matrix(
         total = reduce(iadd, map_blocks(of_block, shape, "Gram matrix"))
         return total if out is None else np.positive(total, out=out)
     # The matrix may be as large as the data, so threads add to its tiles in place.
-    panels = _even_parts(width, -(-width // _TILE))
+    panels = even_parts(width, -(-width // _TILE))
     diagonal, above = [(j, j) for j in panels], list(combinations(panels, 2))
     total = np.empty((width, width)) if out is None else out
     total.fill(0.0)
@@ -55,13 +55,14 @@ def gram_matrix(
     def add(Z: Array, tile: tuple[slice, slice]) -> None:
         total[tile] += Z[:, tile[0]].T @ Z[:, tile[1]]
 
-    for rows in progress(_even_parts(length, 6), "Gram matrix"):
+    for rows in progress(even_parts(length, 6), "Gram matrix"):
         in_parallel(partial(add, block_of(rows)), above + diagonal, "Gram matrix")
     for j, k in above:
         total[k, j] = total[j, k].T
     return total
 
 
-def _even_parts(length: int, count: int) -> list[slice]:
+def even_parts(length: int, count: int) -> list[slice]:
+    """Cut a range into at most `count` slices, all but the last of one size."""
     size = -(-length // count)
     return [slice(start, start + size) for start in range(0, length, size)]

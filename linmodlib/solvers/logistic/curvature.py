@@ -9,10 +9,11 @@ from collections.abc import Callable
 import numpy as np
 
 from linmodlib._threads import in_parallel
-from linmodlib._types import Array, Indices
+from linmodlib._types import Array
 from linmodlib.solvers.logistic.cholesky import Cholesky
 from linmodlib.solvers.logistic.point import Point, curvature_of
 from linmodlib.solvers.logistic.problem import Problem
+from linmodlib.solvers.logistic.sampling import draw
 
 Inverse = Callable[[Array], Array]
 
@@ -98,7 +99,9 @@ def sampled_blocks(problem: Problem, point: Point, n_rows: int, rough: bool) -> 
     marks = (np.arange(n_rows) + np.random.default_rng(0).random(n_rows)) / n_rows
 
     def factor(residuals: Array) -> Cholesky:
-        sample, stands_for = _sample(curvature_of(residuals) * problem.weights, marks)
+        sample, stands_for = None, curvature_of(residuals) * problem.weights
+        if n_rows < len(residuals):
+            sample, stands_for = draw(stands_for, marks)
         block, ridge = None, _DRAFT_RIDGE
         if rough and point.is_draft:
             with np.errstate(over="ignore", invalid="ignore"):
@@ -119,17 +122,3 @@ def _in_draft_range(block: Array) -> bool:
     """Say whether the squares summed in float32 can have kept their digits."""
     squares = block.diagonal()
     return bool(squares.max() < np.inf and not block[squares < _DRAFT_FLOOR].any())
-
-
-def _sample(importance: Array, marks: Array) -> tuple[Indices | None, Array]:
-    """Draw rows in proportion to their importance, and say how much each stands for.
-
-    `marks` holds one number from each equal share of the way from 0 to 1.
-    """
-    if len(marks) >= len(importance):
-        return None, importance
-    running = np.cumsum(importance, out=importance)
-    rows = running[:-1].searchsorted(running[-1] * marks)
-    ends = np.append((rows[1:] != rows[:-1]).nonzero()[0], len(rows) - 1)
-    counts = ends - np.append(-1, ends[:-1])
-    return rows[ends], running[-1] / len(marks) * counts

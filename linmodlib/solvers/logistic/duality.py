@@ -79,7 +79,7 @@ def gradient_gap(problem: Problem, point: Point) -> float:
             return np.inf
         divergence = abs(float(step @ slope))
 
-    def gradient_at_q(piece: Point, _: slice) -> tuple[Array]:
+    def gradient_at_q(piece: Point) -> tuple[Array]:
         moved = piece.problem.response(piece, step[:, None])
         moved += piece.residuals
         return (piece.problem.mean_gradient(moved),)
@@ -89,7 +89,7 @@ def gradient_gap(problem: Problem, point: Point) -> float:
     return divergence + float(np.vdot(slope, slope)) / (4 * problem.lam)
 
 
-def _in_intercepts(piece: Point, _: slice) -> tuple[Array, Array]:
+def _in_intercepts(piece: Point) -> tuple[Array, Array]:
     """Return the loss's gradient and Hessian in the intercepts."""
     weights, hessian = piece.problem.weights, np.zeros((1, 1))
     if len(piece.theta) > 1:

@@ -11,6 +11,7 @@ enough duality gap ends the fit:
 """
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -19,7 +20,7 @@ from scipy.linalg import solve_triangular
 
 from linmodlib._memory import require_memory
 from linmodlib._progress import progress
-from linmodlib._threads import threads_for
+from linmodlib._threads import one_blas_thread, threads_for
 from linmodlib._types import Array, Indices
 from linmodlib.certificate import DEFAULT_TOL, Certificate, allowed_gap, certify
 from linmodlib.solvers.doubled import sum_exactly
@@ -91,7 +92,8 @@ def fit_logistic(
     if offset.any():
         # A large b is rounded coarsely, and the certificate is for the b returned.
         b = _moved_intercepts(b, -w, offset)
-        rounded = problem.at(np.column_stack([w, _moved_intercepts(b, w, offset)]))
+        with threads_for(X.size):
+            rounded = problem.at(np.column_stack([w, _moved_intercepts(b, w, offset)]))
         point, gap = rounded, gap + rounded.objective - point.objective
     return w, b, certify(point.objective, gap, problem.baseline, search.n_iter, tol)
 
@@ -173,7 +175,9 @@ class _Search:
             return problem.start, np.inf
         ratio = newton_price(problem) / gradient_price(problem)
         budget = _TYPICAL_NEWTON_STEPS * ratio
-        return self._quasi_newton(problem, budget if exact else self.max_iter)
+        # Once woken, BLAS's threads would hinder those that share the parts.
+        with one_blas_thread() if problem.parts else nullcontext():
+            return self._quasi_newton(problem, budget if exact else self.max_iter)
 
     def _quasi_newton(self, problem: Problem, budget: float) -> Attempt:
         """Take quasi-Newton steps, and try each gap once it is likely to be small."""
@@ -304,8 +308,9 @@ def _pilot_start(problem: Problem, draft: Problem) -> Point:
     pilot = replace(pilot, weights=pilot.weights / pilot.weights.sum())
     if not pilot.shares.all():
         return draft.start
+    rough = pilot if draft is problem else pilot.draft()
     with threads_for(pilot.X.size):
-        *_, last = islice(quasi_newton_steps(pilot, pilot.start), _PILOT_STEPS)
+        *_, last = islice(quasi_newton_steps(pilot, rough.start, rough), _PILOT_STEPS)
     with np.errstate(all="ignore"):  # a start that overflows is simply refused
         point = draft.at(last.point.theta + last.step)
     return point if point.objective < problem.baseline else draft.start

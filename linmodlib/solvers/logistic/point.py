@@ -17,15 +17,13 @@ Terms = tuple[Any, ...]  # numbers or arrays, each to be added up apart
 class Point:
     """theta and its objective. Whatever else is not `known` is worked out when read.
 
-    Scores and residuals have shape (k, n). `pieces` are the points of the problem's
-    parts, if they were kept.
+    Scores and residuals have shape (k, n).
     """
 
     def __init__(
         self, problem: Problem, theta: Array, objective: float, **known: Any
     ) -> None:
         self.problem, self.theta, self.objective = problem, theta, objective
-        self.pieces: dict[int, Point] = {}
         vars(self).update(known)
 
     @property
@@ -44,11 +42,11 @@ class Point:
         problem = self.problem
         residuals = np.empty((len(self.theta), len(problem.y)), problem.X.dtype)
 
-        def fill(piece: Point, rows: slice) -> Terms:
-            residuals[:, rows] = piece.residuals
+        def fill(part: Problem, rows: slice) -> Terms:
+            residuals[:, rows] = part.at(self.theta).residuals
             return ()
 
-        self.sum_by_part(fill)
+        problem.sum_over_parts(fill)
         return residuals
 
     @cached_property
@@ -61,17 +59,19 @@ class Point:
         """Return p (1 - p), the loss's second derivative in each score."""
         return curvature_of(self.residuals)
 
-    def sum_by_part(self, work: Callable[[Point, slice], Terms]) -> Terms:
-        """Add up what `work` returns for the point and the rows of each part.
+    def sum_by_part(self, work: Callable[[Point], Terms]) -> Terms:
+        """Add up what `work` returns for the point on each part.
 
         A problem without parts is its own.
         """
-        if not (parts := self.problem.parts):
-            return work(self, slice(None))
+        if not self.problem.parts:
+            return work(self)
 
-        def of_part(k: int) -> Terms:
-            piece, size = self.pieces.get(k) or parts[k].at(self.theta), len(parts[0].y)
-            return work(piece, slice(k * size, (k + 1) * size))
+        def of_part(part: Problem, rows: slice) -> Terms:
+            if "residuals" not in vars(self):
+                return work(part.at(self.theta))
+            known = self.residuals[:, rows]
+            return work(Point(part, self.theta, np.nan, residuals=known))
 
         return self.problem.sum_over_parts(of_part)
 

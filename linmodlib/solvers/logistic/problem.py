@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -25,10 +25,16 @@ from linmodlib._threads import in_parallel
 from linmodlib._types import Array, Indices
 from linmodlib.losses import Logistic, Softmax
 from linmodlib.solvers.doubled import row_blocks
+from linmodlib.solvers.least_squares.gram import even_parts, map_blocks
 from linmodlib.solvers.logistic.point import Point, Terms
+from linmodlib.solvers.logistic.row_pass import add_loss_gradient
+from linmodlib.solvers.logistic.sampling import scaled_rows
 
 _PART_SCORES = 2**15  # which stay in the processor's cache
 _COLUMNS_PER_SCORE = 10  # with fewer, arrays of scores add much to the memory of X
+_WORTH_PARTS = 2**19  # entries of X
+_PASS_WORK = 2**23  # entries, or their like in exponentials, for a pair of threads
+_TALL = 16  # rows for each column
 _SHARES = 8  # of the parts, each of which one thread adds up
 _SMALL = 2**15  # entries of X, for which a copy with a column of ones saves calls
 
@@ -77,33 +83,33 @@ class Problem:
 
     @cached_property
     def parts(self) -> list[Problem]:
-        """Return blocks of rows with no penalty, if the scores are too many to hold."""
+        """Return blocks of rows with no penalty, for threads to share.
+
+        That is if the scores are too many to hold, or X is large and tall.
+        """
         (n, d), k = self.X.shape, self.shape[0]
-        if k * n <= 2 * _PART_SCORES or d >= _COLUMNS_PER_SCORE * k:
+        many_scores = k * n > 2 * _PART_SCORES and d < _COLUMNS_PER_SCORE * k
+        tall = n * d >= _WORTH_PARTS and n >= _TALL * d and self.X.flags.c_contiguous
+        if not (many_scores or tall):
             return []
         count = 2 * -(-n // max(2 * (_PART_SCORES // k), 4))  # even, to share evenly
-        size = -(-n // count)
         rest = self.n_classes, 0.0, self.fit_intercept
-        blocks = (slice(start, start + size) for start in range(0, n, size))
         return [
             _Part(self.X[rows], self.y[rows], self.weights[rows], *rest)
-            for rows in blocks
+            for rows in even_parts(n, count)
         ]
 
-    def sum_over_parts(self, work: Callable[[int], Terms]) -> Terms:
-        """Add up work(k) for each part k, in an order that threads do not change."""
+    def sum_over_parts(self, work: Callable[[Problem, slice], Terms]) -> Terms:
+        """Add up work(part, rows), in an order that threads do not change."""
+        count, size = len(self.parts), len(self.parts[0].y)
 
-        def total(each: Iterable[Terms]) -> Terms:
-            return reduce(lambda a, b: tuple(map(add, a, b, strict=True)), each)
+        def of_share(first: int) -> Terms:
+            return _total(
+                work(self.parts[k], slice(k * size, (k + 1) * size))
+                for k in range(first, count, _SHARES)
+            )
 
-        count = len(self.parts)
-        shares = [range(k, count, _SHARES) for k in range(min(count, _SHARES))]
-        # With two classes, NumPy's calls are too brief for threads to gain anything.
-        threaded = self.n_classes > 2
-        sums = in_parallel(
-            lambda share: total(map(work, share)), shares, "Log loss", threaded=threaded
-        )
-        return total(sums)
+        return _total(in_parallel(of_share, range(min(count, _SHARES)), "Log loss"))
 
     @cached_property
     def signs(self) -> Array:
@@ -122,11 +128,20 @@ class Problem:
 
     def draft(self) -> Problem:
         """Return the problem in float32, which halves a step's time, if X fits it."""
+        X: np.ndarray = np.empty_like(self.X, np.float32)
+
+        def copy(rows: slice) -> None:
+            X[rows] = self.X[rows]
+
         try:
             with np.errstate(over="raise", under="raise"):
-                return replace(self, X=self.X.astype(np.float32))
+                if self.parts:
+                    map_blocks(copy, X.shape, "Copying")
+                else:
+                    copy(slice(None))
         except FloatingPointError:
             return self
+        return replace(self, X=X)
 
     def coef(self, theta: Array) -> Array:
         """Return the w in theta, with a row for each score."""
@@ -162,19 +177,39 @@ class Problem:
 
     def _by_parts(self, theta: Array, penalty: float) -> Point:
         # A Hessian may read the residuals again, and a gap will unless they are drafts.
-        k, width = self.shape
-        keep = k <= (max(width // 2, 4) if self.X.dtype == np.float64 else width // 6)
-        pieces: dict[int, Point] = {}
+        (k, width), exact = self.shape, self.X.dtype == np.float64
+        keep = k <= (max(width // 2, 4) if exact else max(width // 6, 1))
+        residuals = np.empty((k, len(self.y) * keep), self.X.dtype)
 
-        def of_part(place: int) -> Terms:
-            piece = (part := self.parts[place]).at(theta)
+        def of_part(part: Problem, rows: slice) -> Terms:
+            piece = part.at(theta)
             if keep:
-                known = piece.residuals
-                pieces[place] = Point(part, theta, piece.objective, residuals=known)
+                residuals[:, rows] = piece.residuals
             return piece.objective, piece.loss_gradient
 
-        loss, gradient = self.sum_over_parts(of_part)
-        return Point(self, theta, loss + penalty, loss_gradient=gradient, pieces=pieces)
+        if k == 1 and self.X.flags.c_contiguous:
+            loss, gradient = self._in_one_reading(theta, residuals[0])
+        else:
+            loss, gradient = self.sum_over_parts(of_part)
+        known = {"residuals": residuals} if keep else {}
+        return Point(self, theta, loss + penalty, loss_gradient=gradient, **known)
+
+    def _in_one_reading(self, theta: Array, slopes: Array) -> Terms:
+        (n, d), width = self.X.shape, self.shape[1]
+        padded = np.zeros(d + 1, self.X.dtype)
+        padded[:width] = theta[0]
+
+        def of_rows(rows: slice) -> Terms:
+            data, part = (
+                (self.X[rows], self.y[rows], self.weights[rows]),
+                np.zeros(d + 1),
+            )
+            return add_loss_gradient(*data, padded, slopes[rows], part), part[
+                None, :width
+            ]
+
+        shares = even_parts(n, 2 * -(-n * (d + 40) // _PASS_WORK))
+        return _total(in_parallel(of_rows, shares, "Log loss"))
 
     def mean_gradient(self, residuals: Array) -> Array:
         """Return sum_i v_i r_i z_i, in the shape of theta."""
@@ -182,7 +217,9 @@ class Problem:
         if self._small_design is not None:
             return (weighted @ self._small_design.T).astype(np.float64, copy=False)
         gradient = np.empty(self.shape)
-        gradient[:, : self.X.shape[1]] = weighted @ self.X
+        # `dot` lets other threads run, but would copy a slice.
+        product: Any = np.dot if self.X.flags.forc else np.matmul
+        gradient[:, : self.X.shape[1]] = product(weighted, self.X)
         if self.fit_intercept:
             gradient[:, -1] = weighted.sum(axis=1)
         return gradient
@@ -233,13 +270,15 @@ class Problem:
             scaled = design * np.sqrt(factors)
             return scaled @ scaled.T
         d, width = self.X.shape[1], self.shape[1]
-        gram, roots = np.zeros((d + 1, d + 1)), np.sqrt(factors).astype(self.X.dtype)
-        for rows in _blocks(len(factors), width):
-            block = self.X[rows if sample is None else sample[rows]] * roots[rows, None]
-            gram[:d, :d] += block.T @ block
-            gram[d, :d] += roots[rows] @ block
-        gram[:, d] = gram[d]
-        gram[d, d] = roots @ roots
+        gram = np.zeros((d + 1, d + 1))
+        for some in _blocks(len(factors), width):
+            rows = (
+                np.arange(*some.indices(len(self.y)))
+                if sample is None
+                else sample[some]
+            )
+            block = scaled_rows(self.X, rows, factors[some])
+            gram += np.dot(block.T, block)
         return gram[:width, :width]
 
     @cached_property
@@ -292,6 +331,10 @@ class _Part(Problem):
     parts: ClassVar[list[Problem]] = []
     _small_design = None
     signs = property(Problem.signs.func)  # type: ignore[attr-defined]  # not kept
+
+
+def _total(each: Iterable[Terms]) -> Terms:
+    return reduce(lambda a, b: tuple(map(add, a, b, strict=True)), each)
 
 
 def _blocks(n_rows: int, width: int) -> Iterator[slice]:

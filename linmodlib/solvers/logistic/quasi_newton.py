@@ -17,13 +17,11 @@ from linmodlib._threads import threads_for
 from linmodlib._types import Array
 from linmodlib.solvers.logistic import curvature
 from linmodlib.solvers.logistic.curvature import Inverse
+from linmodlib.solvers.logistic.memory import Memory
 from linmodlib.solvers.logistic.newton import Proposal, backtrack
 from linmodlib.solvers.logistic.point import Point
 from linmodlib.solvers.logistic.problem import Problem
 
-Pair = tuple[Array, Array, float]  # s, c and their inner product
-
-_MEMORY = 12
 _SMALL_ENTRIES = 2**23
 _STALE_FALL = 0.05
 _PATIENCE = 8
@@ -41,14 +39,17 @@ def quasi_newton_steps(
     """Yield each iterate and its next step. Given a draft, `point` is the draft's."""
     draft = draft or problem
     rough = _RoughInverse(problem, point)
-    pairs: deque[Pair] = deque(maxlen=_MEMORY)
+    memory = Memory(point.theta.size)
     promises: deque[float] = deque(maxlen=_RECENT)
-    gradient = draft.gradient(point)
+    gradient, last = draft.gradient(point), None
     while True:
         if rough.renew(point, _steps_left(promises, point)):
-            pairs.clear()
-        step = -amended_inverse(gradient, rough.apply, pairs)
-        proposal = Proposal(point, gradient, step)
+            memory.count, last = 0, None
+        now = np.array([point.theta, gradient, rough.apply(gradient)]).reshape(3, -1)
+        if last is not None:
+            memory.add(now - last)
+        step = -memory.amend(now[1], now[2]).reshape(gradient.shape)
+        proposal, last = Proposal(point, gradient, step), now
         promises.append(proposal.promise)
         yield proposal
         if point.is_draft:
@@ -56,25 +57,6 @@ def quasi_newton_steps(
         elif (point := _search(problem, proposal)) is proposal.point:
             return
         gradient = (draft if point.is_draft else problem).gradient(point)
-        s, c = point.theta - proposal.point.theta, gradient - proposal.gradient
-        if (product := float(np.vdot(s, c))) > 0:
-            pairs.append((s, c, product))
-
-
-def amended_inverse(gradient: Array, rough: Inverse, pairs: Sequence[Pair]) -> Array:
-    """Apply the L-BFGS inverse Hessian to a gradient, by the two-loop recursion."""
-    shares = []
-    for s, c, product in reversed(pairs):
-        shares.append(np.vdot(s, gradient) / product)
-        gradient = gradient - shares[-1] * c
-    result = rough(gradient)
-    if pairs:
-        _, c, product = pairs[-1]
-        if (rough_product := np.vdot(c, rough(c))) > 0:
-            result *= product / rough_product
-    for s, c, product in pairs:
-        result += (shares.pop() - np.vdot(c, result) / product) * s
-    return result
 
 
 def _steps_left(promises: Sequence[float], point: Point) -> float:
