@@ -11,10 +11,12 @@ from functools import cache
 from threading import RLock
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from linmodlib._helpers import with_helpers
 from linmodlib._progress import progress
+from linmodlib._types import Array
 
 _NEVER_SHARED = 2**12  # BLAS does not share out work on so few entries
 _WORTH_SHARING = 2**20
@@ -55,6 +57,20 @@ def in_parallel[T, R](
         if (n_helpers := min(allowed, len(tasks)) - 1) > 0:
             return with_helpers(n_helpers, work, tasks, description)
         return [work(task) for task in progress(tasks, description)]
+
+
+def even_parts(length: int, count: int) -> list[slice]:
+    """Cut a range into at most `count` slices, all but the last of one size."""
+    size = -(-length // count)
+    return [slice(start, start + size) for start in range(0, length, size)]
+
+
+def dot(A: Array, B: Array) -> Array:
+    """Return A @ B, and let other threads run. `matmul` does only for a large result.
+
+    But `numpy.dot` would copy a matrix that is a slice of another.
+    """
+    return np.dot(A, B) if B.flags.forc and A.flags.forc else A @ B
 
 
 @contextmanager

@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from linmodlib._threads import even_parts, in_parallel
 from linmodlib._types import Array
 
 Pair = tuple[Array, Array]
 
 EPS = 2.0**-52
 _BLOCK_ENTRIES = 2**16  # half a megabyte, which stays in the processor's cache
+_WORTH_SHARING, _FEWEST_TO_SHARE = 2**19, 64  # entries and rows
 
 
 def two_sum(a: Any, b: Any) -> Pair:
@@ -69,12 +71,20 @@ def multiply(matrix: Array, vector: Pair, start: Pair | None = None) -> Pair:
     from linmodlib.solvers.doubled_loops import add_row_products, add_scaled_rows
 
     high, low = start or (np.zeros(len(matrix)), np.zeros(len(matrix)))
-    if matrix.flags.f_contiguous and len(matrix) > 1:
-        loop, matrix = add_scaled_rows, matrix.T
-    else:
-        loop = add_row_products
+    by_column = matrix.flags.f_contiguous and len(matrix) > 1
+    stored = np.ascontiguousarray(matrix.T if by_column else matrix)
     v, v_low = map(np.ascontiguousarray, vector)
-    loop(np.ascontiguousarray(matrix), 0, v, v_low, high, low)
+
+    def fill(rows: slice) -> None:
+        if by_column:
+            add_scaled_rows(stored, rows.start, v, v_low, high[rows], low[rows])
+        else:
+            add_row_products(stored[rows], 0, v, v_low, high[rows], low[rows])
+
+    if matrix.size < _WORTH_SHARING or len(matrix) < _FEWEST_TO_SHARE:
+        fill(slice(0, None))
+    else:
+        in_parallel(fill, even_parts(len(matrix), 2), "Multiplying")
     return high, low
 
 

@@ -46,7 +46,7 @@ def test_condensed_folds_have_the_errors_of_the_rows(awkward, fit_intercept):
         X[:, 1] += 1e9 if fit_intercept else 10
         weights = np.random.default_rng(1).exponential(size=len(y))
     folds = list(KFold(3).split(X))
-    assert len(condense(X, y, weights, folds, fit_intercept)[1]) == 66
+    assert len(condense(X, y, weights, folds, fit_intercept)[1]) == 36
     model = LassoCV(lams, folds, fit_intercept=fit_intercept).fit(X, y, weights)
     for errors, (train, test) in zip(model.fold_errors_.T, folds, strict=True):
         for error, lam in zip(errors, lams, strict=True):

@@ -57,7 +57,7 @@ def test_passes_over_columns(order, n):
     column_sums(X.T if transposed else X, transposed, y, sums)
     assert_allclose(sums, [X.sum(axis=0), (X**2).sum(axis=0), y @ X])
     shifts, factors = rng.normal(size=(2, 3))
-    gather(X, picked, shifts, factors, columns := np.empty((3, n)))
+    gather(X, picked, shifts, factors, columns := np.empty((3, n)), 0)
     assert_allclose(columns.T, (X[:, picked] - shifts) * factors)
     rows = np.array([n - 1, 0, 0])
     assert_array_equal(submatrix(X, rows, picked), X[rows][:, picked])

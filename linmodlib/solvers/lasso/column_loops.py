@@ -41,14 +41,22 @@ def column_sums(stored: Array, transposed: bool, y: Array, sums: Array) -> None:
 
 @compiled()
 def gather(
-    X: Array, indices: Indices, shifts: Array, factors: Array, columns: Array
+    X: Array,
+    indices: Indices,
+    shifts: Array,
+    factors: Array,
+    columns: Array,
+    first: int,
 ) -> None:
-    """Put ``(X[:, indices] - shifts) * factors`` in the rows of `columns`."""
-    n = len(X)
+    """Put ``(X[:, indices] - shifts) * factors`` in the rows of `columns`.
+
+    X's first row goes to their entry `first`.
+    """
+    n, offset = len(X), np.uint64(first)
     tile = n if X.strides[0] < X.strides[1] else _TILE
     for start in range(0, n, tile):
         rows = range(np.uint64(start), np.uint64(min(start + tile, n)))
         for k in range(len(indices)):
             j, shift, factor = np.uint64(indices[k]), shifts[k], factors[k]
             for i in rows:
-                columns[k, i] = (X[i, j] - shift) * factor
+                columns[k, offset + i] = (X[i, j] - shift) * factor

@@ -20,6 +20,7 @@ from linmodlib.certificate import DEFAULT_TOL, Certificate
 from linmodlib.solvers.lasso.compression import compact_problem, from_moments
 from linmodlib.solvers.lasso.descent import Descent
 from linmodlib.solvers.lasso.homotopy import Stretch, homotopy, start_on_path
+from linmodlib.solvers.lasso.long_rows import threads_on
 from linmodlib.solvers.lasso.problem import LassoFit, LassoProblem
 from linmodlib.solvers.lasso.working_set import FEW_COLUMNS, WorkingSet
 from linmodlib.solvers.least_squares.fit import least_squares
@@ -76,9 +77,9 @@ def solve(
     long = X.ndim == 2 and len(X) >= _LONG and X.shape[1] <= FEW_COLUMNS
     problem = from_moments(X, y, weights, fit_intercept) if long else None
     if problem is None:
-        with threads_for(X.size):
+        with threads_on(X):
             problem = LassoProblem.of(X, y, weights, fit_intercept, column_names)
-    with threads_for(problem.rows.size):
+    with threads_on(problem.stored):
         columns = WorkingSet(problem)
         if start is None and l1_ratio == 1:
             start = start_on_path(columns, lam, max_iter)

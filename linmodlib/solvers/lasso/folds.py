@@ -1,8 +1,9 @@
 """Shrink the folds of a tall table, so that cross-validation reads the data once.
 
 The squared loss of a set of rows depends only on their total weight, their mean m and
-their covariance. If ``R^T R`` is that covariance, and R has k rows r_i, then the 2k
-rows ``m + sqrt(k) r_i`` and ``m - sqrt(k) r_i`` can stand in for the set.
+their covariance. If ``R^T R`` is that covariance, and R has k rows, then the k + 1
+rows of ``m + sqrt(k + 1) Q R`` can stand in for the set. Q is any matrix whose k
+columns are orthonormal and each sum to zero.
 """
 
 import numpy as np
@@ -14,8 +15,9 @@ from linmodlib.solvers.lasso.compression import compact_problem
 Fold = tuple[np.ndarray, Indices]
 Folds = list[Fold]
 
-_LEAST_SAVING = 2  # a fold's rows over those that stand in for them
+_LEAST_SAVING = 3  # a fold's rows over those that stand in for them
 _WORTH_CONDENSING = 2**16
+_SMALL_OFFSET = 4  # times the range of a column
 
 
 def marked(rows: np.ndarray, n: int) -> np.ndarray:
@@ -40,17 +42,22 @@ def condense(
 
     They are those given, unless the folds are long and deal the rows out among them.
     """
-    size = 2 * (X.shape[1] + 1)
+    size = X.shape[1] + 2
     long = all(len(test) > _LEAST_SAVING * size for _, test in folds)
     if X.size < _WORTH_CONDENSING or not long or not _is_partition(folds, len(y)):
         return X, y, weights, folds
     # The intercept absorbs a shift, without which a large mean would round R away.
     heaviest = weights.argmax()
     x_shift, y_shift = X[heaviest] * fit_intercept, y[heaviest] * fit_intercept
+    spread = np.ptp(X[:: 1 + len(X) // 32], axis=0) * (weights.min() == weights.max())
+    shifted = (np.abs(x_shift) > _SMALL_OFFSET * spread).any()
 
     def stand_ins(test: Indices) -> Array:
-        rows = X[test]
-        rows -= x_shift
+        if not shifted and (np.diff(test) == 1).all():
+            rows = X[test[0] : test[-1] + 1]
+        else:
+            rows = X[test]
+            rows -= x_shift * shifted
         return _stand_ins(rows, y[test] - y_shift, weights[test])
 
     table = np.vstack([stand_ins(test) for _, test in folds])
@@ -64,10 +71,14 @@ def condense(
 
 
 def _stand_ins(X: Array, y: Array, weights: Array) -> Array:
-    """Return 2 (d + 1) equally weighted rows with the mean and covariance of [X y]."""
+    """Return d + 2 equally weighted rows with the mean and covariance of [X y]."""
     small = compact_problem(X, y, weights, fit_intercept=True)
-    spread = np.column_stack([small.X, small.y]) * np.sqrt(len(small.y) / small.n)
-    return np.append(small.x_mean, small.y_mean) + np.vstack([spread, -spread])
+    size = len(small.y) + 1
+    R = np.column_stack([small.X, small.y]) * np.sqrt(size / small.n)
+    # Q is a reflection that swaps the last axis with (1, ..., 1), less its last column.
+    last = R.sum(axis=0) / np.sqrt(size)
+    spread = np.vstack([R - last / (np.sqrt(size) - 1), last])
+    return np.append(small.x_mean, small.y_mean) + spread
 
 
 def _is_partition(folds: Folds, n: int) -> bool:

@@ -139,8 +139,9 @@ def _judged(
     used: Indices | slice = slice(None)
     if not columns.is_everything:
         # Other columns have no part in the gap while they stay within the threshold.
-        beyond = np.flatnonzero(np.abs(C).max(axis=0) > thresholds[-1])
-        used = np.union1d(beyond, columns.indices)
+        matters = np.abs(C).max(axis=0) > thresholds[-1]
+        matters[columns.indices] = True
+        used = matters.nonzero()[0]
     objectives, gaps = problem.objective_and_gap(
         Penalty(thresholds, 0.0), W.T[used], residuals.T, residuals.T, C.T[used], used
     )

@@ -10,10 +10,32 @@ from linmodlib._compiled import (
     VECTOR_OUT,
     compiled,
 )
-from linmodlib._types import Array
+from linmodlib._types import Array, Indices
 from linmodlib.solvers.cholesky_updates import backward, forward, join, leave
 
 _PARALLEL = 1e-9  # a correlation that keeps pace with t belongs to a repeated column
+
+
+@compiled(fastmath=ANY_ORDER)
+def _find_drift(
+    gram: Array, support: Indices, slope: Array, signs: Array, drift: Array
+) -> None:
+    """Work out ``gram @ slope`` from as few rows as can be. On the support it is s."""
+    m = len(slope)
+    if 3 * len(support) < m:
+        for k in range(m):
+            drift[k] = 0.0
+        for j in support:
+            rate = slope[j]
+            for k in range(m):
+                drift[k] += rate * gram[j, k]
+        return
+    for j in range(m):
+        total = signs[j]
+        if total == 0:
+            for k in range(m):
+                total += gram[j, k] * slope[k]
+        drift[j] = total
 
 
 def _next_kink(
@@ -47,7 +69,7 @@ def _next_kink(
         MATRIX_OUT,
         "intp",
     ),
-    calls=[forward, backward, join, leave, _next_kink],
+    calls=[forward, backward, join, leave, _find_drift, _next_kink],
     fastmath=ANY_ORDER,
     error_model="numpy",
 )
@@ -72,19 +94,25 @@ def follow_kinks(
     for j in range(m):
         signs[j], support[size] = np.sign(w[j]), j
         size += w[j] != 0
+    halfway, known = np.empty(m), 0  # R^-T signs, which a new column only lengthens
     for _ in range(most_kinks):
         # As t falls by 1, w gains `slope` and c loses `drift`.
+        for i in range(known, size):
+            halfway[i] = signs[support[i]]
+        if known:
+            for i in range(known):
+                halfway[known] -= R[i, known] * halfway[i]
+            halfway[known] /= R[known, known]
+        else:
+            forward(R, halfway[:size])
         for i in range(size):
-            direction[i] = signs[support[i]]
-        forward(R, direction[:size])
+            direction[i] = halfway[i]
         backward(R, direction[:size])
         for j in range(m):
-            slope[j] = drift[j] = 0.0
+            slope[j] = 0.0
         for i in range(size):
-            j, rate = support[i], direction[i]
-            slope[j] = rate
-            for k in range(m):
-                drift[k] += rate * gram[j, k]
+            slope[support[i]] = direction[i]
+        _find_drift(gram, support[:size], slope, signs, drift)
 
         fall, which, sign = _next_kink(t, w, slope, c, drift, signs)
         while done < len(thresholds) and thresholds[done] >= t - fall:
@@ -103,9 +131,9 @@ def follow_kinks(
             while support[place] != which:
                 place += 1
             leave(R, support[:size], place)
-            size -= 1
+            size, known = size - 1, 0
         elif size < len(R) and join(R, support[:size], gram[which], gram[which, which]):
-            support[size], size = which, size + 1
+            support[size], known, size = which, size, size + 1
         else:
             break
     return done

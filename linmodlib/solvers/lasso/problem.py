@@ -14,7 +14,8 @@ where ``w_j = 0``, and ``c_j = threshold sign(w_j) + ridge w_j`` elsewhere.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import iadd
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,7 @@ from linmodlib.penalties import soft_threshold
 from linmodlib.solvers.centring import centre
 from linmodlib.solvers.doubled import row_blocks
 from linmodlib.solvers.lasso.column_loops import column_sums, gather
+from linmodlib.solvers.lasso.long_rows import is_long, over_rows
 from linmodlib.solvers.least_squares.design import Design, scores
 from linmodlib.solvers.least_squares.factorisations import design_norms
 from linmodlib.solvers.least_squares.gram import gram_matrix
@@ -146,12 +148,15 @@ class LassoProblem:
     @classmethod
     def _uncopied(cls, X: Array, y: Array, y_mean: float) -> LassoProblem | None:
         """Leave X as it is if its means are small. One pass finds what is needed."""
-        n, sums, transposed = (
-            len(y),
-            np.zeros((3, X.shape[1])),
-            not X.flags.c_contiguous,
-        )
-        column_sums(X.T if transposed else X, transposed, y, sums)
+        n, transposed = len(y), not X.flags.c_contiguous
+
+        def of_rows(rows: slice) -> Array:
+            part = np.zeros((3, X.shape[1]))
+            column_sums(X.T if transposed else X[rows], transposed, y[rows], part)
+            return part
+
+        with np.errstate(invalid="ignore", over="ignore"):
+            sums = reduce(iadd, over_rows(of_rows, X))
         if not sums[1].max() < _LARGEST / len(sums[1]):
             return None
         mean = sums[0] / n
@@ -162,6 +167,11 @@ class LassoProblem:
         at_zero = sums[2] - y.sum() * mean
         vars(problem).update(norms=np.sqrt(squares), correlations_at_zero=at_zero)
         return problem
+
+    @property
+    def stored(self) -> Array:
+        """The array that `rows` reads."""
+        return self.rows.X if isinstance(self.rows, Design) else self.rows
 
     @cached_property
     def X(self) -> Array:
@@ -199,20 +209,31 @@ class LassoProblem:
 
     def correlate(self, u: Array) -> Array:
         """Return X^T u, for a vector u or for each row of a matrix."""
-        return u @ self.rows
+        if not is_long(self.stored):
+            return u @ self.rows
+        parts = over_rows(lambda rows: u[..., rows] @ self._some(rows), self.stored)
+        return reduce(iadd, parts)
 
     def residuals(self, w: Array) -> Array:
         """Return y - X w, for a vector w or for each row of a matrix."""
-        return self.y - scores(self.rows, w)
+        if not is_long(self.stored):
+            return self.y - scores(self.rows, w)
+        parts = over_rows(lambda rows: scores(self._some(rows), w), self.stored)
+        return self.y - np.concatenate(parts, axis=-1)
+
+    def _some(self, rows: slice) -> Design:
+        if not isinstance(A := self.rows, Design):
+            return Design(A[rows], None, np.zeros(A.shape[1]))
+        return replace(A, X=A.X[rows], root=None if A.root is None else A.root[rows])
 
     def copy_columns(self, indices: Indices, out: Array, unit: bool) -> None:
         """Put some columns of X in the rows of `out`, at length 1 if `unit`."""
         norms = np.maximum(self.norms[indices], _TINY) if unit else np.ones(len(out))
-        if not isinstance(A := self.rows, Design):
-            gather(A, indices, np.zeros(len(indices)), 1 / norms, out)
-            return
-        if A.anchor is None and A.root is None:
-            gather(A.X, indices, A.rest[indices], 1 / norms, out)
+        A, X = self.rows, self.stored
+        if not isinstance(A, Design) or (A.anchor is None and A.root is None):
+            shifts = A.rest[indices] if isinstance(A, Design) else np.zeros(len(out))
+            into = indices, shifts, 1 / norms, out
+            over_rows(lambda rows: gather(X[rows], *into, rows.start), X)
             return
         # A row of weight zero may hold values beyond the range of a float32 `out`.
         for some in row_blocks(len(indices), len(self.y), fewest=16):

@@ -15,6 +15,7 @@ from linmodlib._threads import threads_for
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.doubled import row_blocks
 from linmodlib.solvers.lasso.copies import Copies
+from linmodlib.solvers.lasso.long_rows import is_long, over_rows
 from linmodlib.solvers.lasso.on_columns import sweeps
 from linmodlib.solvers.lasso.on_gram import minimise
 from linmodlib.solvers.lasso.problem import LassoProblem, Penalty
@@ -176,6 +177,9 @@ class WorkingSet:
                 new = self.indices[old:][some]
                 self.problem.copy_columns(new, added := np.empty((len(new), n)), False)
                 gram[old:][some] = self.problem.correlate(added)[:, self.indices]
+        elif is_long(X := self.problem.stored):
+            held = self._copies.of(self.indices, draft=False)
+            gram[old:] = sum(over_rows(lambda i: held[old:, i] @ held[:, i].T, X))
         else:
             known, added = np.split(self._copies.of(self.indices, draft=False), [old])
             with threads_for(added.size * size // _REUSE):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linmodlib._threads import one_blas_thread
+from linmodlib._threads import dot, one_blas_thread
 from linmodlib._types import Array, Indices
 from linmodlib.solvers.doubled import row_blocks
 from linmodlib.solvers.least_squares.gram import BLOCK_ENTRIES, PANEL, gram_matrix
@@ -109,7 +109,7 @@ def _product(
 ) -> Array:
     """Multiply by X - anchor, or by its transpose."""
     if anchor is None:
-        return left @ (X.T if transposed else X)
+        return dot(left, X.T if transposed else X)
     product = np.zeros((*left.shape[:-1], X.shape[not transposed]))
     with one_blas_thread() if left.ndim == 1 else nullcontext():
         for rows, columns in _blocks(X):

@@ -14,10 +14,13 @@ from linmodlib.solvers.least_squares.equations import (
     Limit,
     TooSlowError,
 )
+from linmodlib.solvers.least_squares.gram import SLIM, gram_matrix, shared_product
 from linmodlib.solvers.least_squares.problem import Problem
 
 # With a shorter side than these, the extra passes over X cost more than is saved.
 _SHORTEST_IN_CACHE, _SHORTEST = 300, 700
+_ALL = slice(None)
+_WORTH_SHARING = 2**20  # entries
 _WORST_CONDITION = 3e6  # as bounded by the trace, which is seldom nearly reached
 _LEAST_LAM, _LARGEST_LAM = 1e-20, 1e20  # well within the range of float32
 
@@ -33,15 +36,24 @@ def suits_draft_factor(problem: Problem) -> bool:
         return bool(np.vecdot(sample, sample).mean() < _WORST_CONDITION * lam)
 
 
+def shares_blocks(problem: Problem) -> bool:
+    """Say whether our threads, with a block of X each, do better than BLAS's."""
+    return min(problem.X.shape) <= SLIM and problem.X.size >= _WORTH_SHARING
+
+
 class DraftFactor(Equations):
     """Each round is one solve with the factor."""
 
     method, least_gain, finest = "float32 cholesky", 100.0, 1e-10
 
     def __init__(self, problem: Problem) -> None:
+        self._shared = shares_blocks(problem)
         super().__init__(problem)
-        A = self._draft()
-        M = A @ A.T if problem.is_wide else A.T @ A
+        if problem.is_wide:
+            shape, block = problem.X.shape[::-1], lambda j: self._draft(_ALL, j).T
+        else:
+            shape, block = problem.X.shape, lambda i: self._draft(i, _ALL)
+        M = gram_matrix(block, shape) if self._shared else (A := block(_ALL)).T @ A
         if problem.weights is None:
             M /= problem.total
         self._variances = M.diagonal().copy()
@@ -55,12 +67,15 @@ class DraftFactor(Equations):
         """Return at least the root mean square of each column of a tall X."""
         return 1.01 * np.sqrt(self._variances + self.mean**2)
 
-    def _draft(self) -> np.ndarray:
-        """Return A in float32, unscaled if the weights are equal."""
-        A = self.problem.X.astype(np.float32)
-        A -= self.mean.astype(np.float32)
+    def _product(self, A: Array, v: Array) -> Array:
+        return shared_product(A, v) if self._shared else A @ v
+
+    def _draft(self, rows: slice, columns: slice) -> np.ndarray:
+        """Return a block of A in float32, unscaled if the weights are equal."""
+        A = self.problem.X[rows, columns].astype(np.float32)
+        A -= self.mean[columns].astype(np.float32)
         if self.problem.weights is not None:
-            A *= self.root[:, None].astype(np.float32)
+            A *= self.root[rows, None].astype(np.float32)
         return A
 
     def _round(self, z: Array, residual: Array, limit: Limit) -> None:

@@ -33,7 +33,7 @@ class Equations(ABC):
     def __init__(self, problem: Problem) -> None:
         self.problem, self.root = problem, problem.root
         self.digits_gained, self.n_steps = 0.0, 0
-        self.mean = problem.shares @ problem.X
+        self.mean = self._product(problem.X.T, problem.shares)
         if not math.isfinite(self.mean @ self.mean):
             raise TooSlowError
         self.mean *= problem.fit_intercept
@@ -50,9 +50,14 @@ class Equations(ABC):
     def _round(self, z: Array, residual: Array, limit: Limit) -> None:
         """Improve z in place. The residual may be overwritten."""
 
+    def _product(self, A: Array, v: Array) -> Array:
+        return A @ v
+
     def times(self, w: Array, X: Array) -> Array:
         """Return A @ w, in the precision of the given copy of X."""
-        scores = (X @ w.astype(X.dtype, copy=False)).astype(np.float64, copy=False)
+        scores = self._product(X, w.astype(X.dtype, copy=False)).astype(
+            float, copy=False
+        )
         scores -= self.problem.fit_intercept * (self.problem.shares @ scores)
         return self.root * scores
 
@@ -61,7 +66,7 @@ class Equations(ABC):
         X = self.problem.X if X is None else X
         a = self.root * z
         a -= self.problem.shares * (self.problem.fit_intercept * a.sum())
-        return self.problem.varies * (a.astype(X.dtype, copy=False) @ X)
+        return self.problem.varies * self._product(X.T, a.astype(X.dtype, copy=False))
 
     def solve(self, target: Array, within: float) -> tuple[Array, float]:
         """Solve M z = target, and return z and the length of the residual.
@@ -70,15 +75,19 @@ class Equations(ABC):
         """
         return self.minimise(target, lambda _: within)
 
+    def estimate(self, target: Array) -> Array:
+        """Return z as closely, but spare the product that would confirm it."""
+        return self.minimise(target, lambda _: 0.0, confirm=False)[0]
+
     def minimise(
-        self, target: Array, allowed: Callable[[float], float]
+        self, target: Array, allowed: Callable[[float], float], confirm: bool = True
     ) -> tuple[Array, float]:
-        """Do the same, with a residual that may depend on 2 z.target - z.M.z.
+        """Solve, down to a residual that may depend on 2 z.target - z.M.z.
 
         That is the fall in the objective if X is tall, and the dual over lam if wide.
         """
         z, residual = np.zeros_like(target), target
-        length = first = float(np.linalg.norm(target))
+        length = first = before = float(np.linalg.norm(target))
 
         def limit(z: Array, residual: Array) -> float:
             return max(allowed(float(z @ (target + residual))), self.finest * first)
@@ -86,6 +95,8 @@ class Equations(ABC):
         while not length <= limit(z, residual):
             gained_before = self.digits_gained
             self._round(z, residual.copy(), limit)
+            if not confirm and length * (length / before) <= limit(z, residual):
+                break
             residual = target - self._apply(z, self.problem.X)
             before, length = length, float(np.linalg.norm(residual))
             self.digits_gained = gained_before + np.log10(np.divide(before, length))

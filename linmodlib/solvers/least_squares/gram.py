@@ -8,7 +8,7 @@ from operator import iadd
 import numpy as np
 
 from linmodlib._progress import progress
-from linmodlib._threads import in_parallel
+from linmodlib._threads import dot, even_parts, in_parallel
 from linmodlib._types import Array
 
 BLOCK_ENTRIES = 2**18  # enough work to hand to a thread
@@ -62,7 +62,10 @@ def gram_matrix(
     return total
 
 
-def even_parts(length: int, count: int) -> list[slice]:
-    """Cut a range into at most `count` slices, all but the last of one size."""
-    size = -(-length // count)
-    return [slice(start, start + size) for start in range(0, length, size)]
+def shared_product(A: Array, v: Array) -> Array:
+    """Return A @ v, with our threads in place of BLAS's."""
+    if A.flags.c_contiguous:
+        parts = in_parallel(lambda i: dot(A[i], v), even_parts(len(A), 2), "Product")
+        return np.concatenate(parts)
+    parts = in_parallel(lambda j: dot(A[:, j], v[j]), even_parts(len(v), 2), "Product")
+    return reduce(iadd, parts)

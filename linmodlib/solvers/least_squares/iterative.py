@@ -6,11 +6,12 @@ and give every digit, or stop as soon as a duality gap is small enough.
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
 
-from linmodlib._threads import threads_for
+from linmodlib._threads import one_blas_thread, threads_for
 from linmodlib._types import Array
 from linmodlib.certificate import allowed_gap
 from linmodlib.solvers.doubled import EPS
@@ -18,7 +19,11 @@ from linmodlib.solvers.least_squares.conjugate_gradients import (
     ConjugateGradients,
     steps_per_factorisation,
 )
-from linmodlib.solvers.least_squares.draft_factor import DraftFactor, suits_draft_factor
+from linmodlib.solvers.least_squares.draft_factor import (
+    DraftFactor,
+    shares_blocks,
+    suits_draft_factor,
+)
 from linmodlib.solvers.least_squares.equations import Equations, TooSlowError
 from linmodlib.solvers.least_squares.problem import Problem
 from linmodlib.solvers.least_squares.refinement import Refined, refine
@@ -39,7 +44,8 @@ def solve_iteratively(problem: Problem, tol: float | None) -> Refined | None:
     if problem.lam and steps_per_factorisation(n, d) >= least:
         found = _attempt(problem, partial(ConjugateGradients, digits=digits), tol)
     if found is None and suits_draft_factor(problem):
-        found = _attempt(problem, DraftFactor, tol)
+        with one_blas_thread() if shares_blocks(problem) else nullcontext():
+            found = _attempt(problem, DraftFactor, tol)
     return found
 
 
@@ -59,7 +65,7 @@ def _attempt(
 def _to_every_digit(problem: Problem, solver: Equations) -> Refined | None:
     """Refine, unless that stalls or cannot tell a tiny coefficient from zero."""
     if problem.is_wide:
-        found = refine_wide(problem, solver)
+        found = refine_wide(problem, solver, solver.estimate)
     else:
         hessian = _Unfactorised(problem, solver)
         if problem.lam < EPS * hessian.size.max() ** 2:  # too small to bound an error
@@ -119,7 +125,7 @@ class _Unfactorised:
 
     def first_solution(self) -> Array:
         y = self.problem.scaled_target()
-        return self.solver.solve(self.solver.combine(y), 0.0)[0]
+        return self.solver.estimate(self.solver.combine(y))
 
     def solve(self, descent: Array, within: float) -> tuple[Array, float, float]:
         root = self.problem.lam**0.5

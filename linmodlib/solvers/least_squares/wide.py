@@ -10,6 +10,7 @@ the n x n matrix of inner products, and refined in doubled precision.
 """
 
 import math
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -48,16 +49,27 @@ class RowSolver(Protocol):
         """Return z @ A."""
 
 
-def refine_wide(problem: Problem, solver: RowSolver) -> Refined:
-    """Correct t and b until w and b are right to the last digit."""
-    start = _step(problem, solver, problem.target[0], 0.0, 0.0)[0]
-    start[-1] += problem.target[1]
+def refine_wide(
+    problem: Problem,
+    solver: RowSolver,
+    estimate: Callable[[Array], Array] | None = None,
+) -> Refined:
+    """Correct t and b until w and b are right to the last digit.
+
+    The first solve needs no bound on its error, so a quicker `estimate` may make it.
+    """
+    y = problem.scaled_target()
+    z = estimate(y) if estimate else solver.solve(y, 0.0)[0]
+    start = _changes(problem, solver, z, float(problem.target[1]), 0.0)[0]
     state = start, np.zeros_like(start)
     lengths: list[float] = []
     allowed = 0.0
     for _ in progress(range(MOST_STEPS), "Refining"):
         current, misfit, imbalance = _evaluate(problem, solver.mean, state)
-        step, change, residual = _step(problem, solver, misfit, imbalance, allowed / 2)
+        centred, lift = problem.centred(misfit)
+        within = allowed / (2 * solver.sensitivity)
+        z, residual = solver.solve(solver.root * centred, within)
+        step, change = _changes(problem, solver, z, float(lift), imbalance)
         state = add(state, (step, 0.0))
         theta, dropped = add(current, (change, 0.0))
         lengths.append(float(np.linalg.norm(solver.root * misfit)))
@@ -77,17 +89,16 @@ def refine_wide(problem: Problem, solver: RowSolver) -> Refined:
     )
 
 
-def _step(
-    problem: Problem, solver: RowSolver, misfit: Array, imbalance: float, within: float
-) -> tuple[Array, Array, float]:
-    """Return the changes in (t, b) and in (w, b), and the residual that they leave."""
-    root, (centred, lift) = solver.root, problem.centred(misfit)
-    z, residual = solver.solve(root * centred, within / solver.sensitivity)
+def _changes(
+    problem: Problem, solver: RowSolver, z: Array, lift: float, imbalance: float
+) -> tuple[Array, Array]:
+    """Return those in (t, b) and in (w, b), given a solution and the mean misfit."""
+    root = solver.root
     z -= root * (problem.fit_intercept * (root @ z))
     w = solver.combine(z)
     b = lift + problem.lam * imbalance - solver.mean @ w
     t = (z / root - imbalance) / problem.total
-    return np.append(t, b), np.append(w, b), residual
+    return np.append(t, b), np.append(w, b)
 
 
 def _allowed_error(theta: Array, mean: Array) -> float:

@@ -17,15 +17,15 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 
-from linmodlib._threads import in_parallel
+from linmodlib._threads import dot, even_parts, in_parallel
 from linmodlib._types import Array, Indices
 from linmodlib.losses import Logistic, Softmax
 from linmodlib.solvers.doubled import row_blocks
-from linmodlib.solvers.least_squares.gram import even_parts, map_blocks
+from linmodlib.solvers.least_squares.gram import map_blocks
 from linmodlib.solvers.logistic.point import Point, Terms
 from linmodlib.solvers.logistic.row_pass import add_loss_gradient
 from linmodlib.solvers.logistic.sampling import scaled_rows
@@ -217,9 +217,7 @@ class Problem:
         if self._small_design is not None:
             return (weighted @ self._small_design.T).astype(np.float64, copy=False)
         gradient = np.empty(self.shape)
-        # `dot` lets other threads run, but would copy a slice.
-        product: Any = np.dot if self.X.flags.forc else np.matmul
-        gradient[:, : self.X.shape[1]] = product(weighted, self.X)
+        gradient[:, : self.X.shape[1]] = dot(weighted, self.X)
         if self.fit_intercept:
             gradient[:, -1] = weighted.sum(axis=1)
         return gradient
