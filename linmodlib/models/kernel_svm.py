@@ -262,7 +262,7 @@ class KernelSVR(_SupportVectorModel, Regressor):
         centred, mean = centre(data.y, data.weights)
         fit, certificate = self._solve(space, centred, loss, data.weights)
 
-        support = np.flatnonzero(fit.beta)
+        support = fit.beta.nonzero()[0]
         self.support_, self.support_vectors_ = data.positions(support), data.X[support]
         self.dual_coef_ = beta = fit.beta[support]
         intercept = self._keep_expansion(

@@ -113,16 +113,21 @@ def best_intercept(
     >>> best_intercept(Hinge(), y=np.array([-1.0, 1.0]), scores=np.array([0.0, 4.0]))
     -2.0
     """
-    if weights is None:
-        weights = np.ones(len(y))
     # Each term is zero on one side of its kink. To the left of the kink a "falling"
     # term decreases with b; to the right of it a rising term increases.
     kinks, falls = y - scores, y > 0
     if isinstance(loss, EpsilonInsensitive):
         kinks = np.concatenate([kinks - loss.epsilon, kinks + loss.epsilon])
-        falls, weights = np.arange(len(kinks)) < len(y), np.concatenate([weights] * 2)
+        falls = np.arange(len(kinks)) < len(y)
+    if weights is None or not np.count_nonzero(weights != weights[0]):
+        # Every kink then raises the slope by as much, so b is a quantile of them.
+        count = np.count_nonzero(falls)
+        if 0 < count < len(kinks) and not isinstance(loss, SquaredHinge):
+            kinks.sort()
+            return float(kinks[count - 1] + kinks[count]) / 2
+        weights = np.ones(len(y))
     order = kinks.argsort()
-    kinks, weights = kinks[order], weights[order]
+    kinks, weights = kinks[order], weights.take(order, mode="wrap")
     falling = weights * falls[order]
     # The weight of each kind that is active between kinks k and k + 1. Two separate
     # sums of positive terms stay accurate however unequal the weights are.

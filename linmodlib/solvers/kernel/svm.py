@@ -127,9 +127,7 @@ class _Rounds:
         K, part = self.K, self.dual.subset(self.rows)
         whole = len(K) == len(self.y)
         self.stale = not whole
-        violation = part.violation()
-        goal = min(max(self.reduction * violation, enough), 0.1 * violation)
-        if not stuck and _run_smo(K, part, violation, goal):
+        if not stuck and _run_smo(K, part, self.reduction, enough):
             if whole and len(K) <= min(self.capacity_with_factor, _WHOLE_PROBLEM):
                 active_set_steps(K, part, max_steps=5)  # full precision, cheaply
         elif not whole and not self.tried_low_rank and self._solve_in_low_rank():
@@ -211,24 +209,26 @@ def _largest(values: Array, count: int) -> Indices:
     return np.argpartition(values, -count)[-count:]
 
 
-def _run_smo(K: Array, dual: Dual, violation: float, goal: float) -> bool:
-    """Cut the violation to `goal`, or fail at about the interior point's cost."""
+def _run_smo(K: Array, dual: Dual, reduction: float, enough: float) -> bool:
+    """Cut the violation by that factor, or fail at about the interior point's cost."""
+    top, bottom = dual.extremes()
+    goal = min(max(reduction * (top - bottom), enough), 0.1 * (top - bottom))
     goal = max(goal, 100 * EPS * np.abs(dual.residual).max())
     budget: int = 30 * len(K) + len(K) ** 2 // 20
     # In regression, stop early to let coefficients at zero change their sign.
     early = (0.2 if len(K) > _TINY else 0.02) if dual.epsilon else 0.0
-    while violation > goal:
+    while top - bottom > goal:
         if budget <= 0:
             return False
-        piece = dual.smooth_piece(dual.middle()) if dual.epsilon else dual
+        piece = dual.smooth_piece((top + bottom) / 2)
         before = piece.residual.copy()
-        tol = max(0.9 * goal, early * violation)
+        tol = max(0.9 * goal, early * (top - bottom))
         box = (piece.lower, piece.upper)
         steps = min(budget, _STEPS_BETWEEN_INTERRUPTS)
         budget -= 100 + smo_steps(K, piece.beta, piece.residual, *box, tol, steps)
         if piece is not dual:
             dual.residual += piece.residual - before
-        violation = dual.violation()
+        top, bottom = dual.extremes()
     return True
 
 

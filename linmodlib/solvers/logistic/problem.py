@@ -28,7 +28,7 @@ from linmodlib.solvers.doubled import row_blocks
 from linmodlib.solvers.least_squares.gram import map_blocks
 from linmodlib.solvers.logistic.point import Point, Terms
 from linmodlib.solvers.logistic.row_pass import add_loss_gradient
-from linmodlib.solvers.logistic.sampling import scaled_rows
+from linmodlib.solvers.scaled_rows import scaled_rows
 
 _PART_SCORES = 2**15  # which stay in the processor's cache
 _COLUMNS_PER_SCORE = 10  # with fewer, arrays of scores add much to the memory of X

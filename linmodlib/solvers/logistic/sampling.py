@@ -1,4 +1,4 @@
-"""Draw the rows that a rough Hessian is made of, and copy them out."""
+"""Draw the rows that a rough Hessian is made of."""
 
 import numpy as np
 
@@ -26,17 +26,3 @@ def draw(importance: Array, marks: Array) -> tuple[Indices, Array]:
         else:
             rows[count], stands_for[count], count = row, total / wanted, count + 1
     return rows[:count], stands_for[:count]
-
-
-@compiled()
-def scaled_rows(X: Array, rows: Indices, factors: Array) -> Array:
-    """Return those rows with a 1 appended, each times the root of its factor."""
-    d = X.shape[1]
-    Z = np.empty((len(rows), d + 1), X.dtype)
-    for i in range(len(rows)):
-        row = np.uint64(rows[i])
-        Z[i, d] = np.sqrt(factors[i])
-        root = Z[i, d]
-        for j in range(d):
-            Z[i, j] = root * X[row, j]
-    return Z

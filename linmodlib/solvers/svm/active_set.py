@@ -88,7 +88,7 @@ def solve_on_margin(problem: Problem, start: Answer, free: Indices) -> Answer:
     return w, b, problem.y * beta
 
 
-def stiff_rows(problem: Problem, free: Indices, D: Array) -> System:
+def _stiff_rows(problem: Problem, free: Indices, D: Array) -> System:
     """Return the X and D of the Newton system on the `free` samples, and its rows.
 
     Where a copy of them would be large, the other rows stay in, with an infinite D
@@ -109,7 +109,7 @@ def _holding_the_rest(problem: Problem, free: Indices, D: Array) -> System:
 
 def _factorise(problem: Problem, free: Indices) -> tuple[Solve, System]:
     wide = problem.gram is not None
-    select = _holding_the_rest if wide else stiff_rows
+    select = _holding_the_rest if wide else _stiff_rows
     X, D, _ = system = select(problem, free, problem.softness)
     if wide or len(X) <= X.shape[1] + 1:
         with suppress(np.linalg.LinAlgError):
@@ -117,5 +117,5 @@ def _factorise(problem: Problem, free: Indices) -> tuple[Solve, System]:
     if wide and problem.squared:
         raise np.linalg.LinAlgError("The samples' inner products are singular.")
     if wide:
-        X, D, _ = system = stiff_rows(problem, free, problem.softness)
+        X, D, _ = system = _stiff_rows(problem, free, problem.softness)
     return (by_features(X, D) if D[0] else by_projection(X)), system

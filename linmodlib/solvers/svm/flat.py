@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import expit
 
 from linmodlib._types import Array, Indices
-from linmodlib.solvers.svm.active_set import Answer, stiff_rows
+from linmodlib.solvers.svm.active_set import Answer
 from linmodlib.solvers.svm.newton import primal_step
 from linmodlib.solvers.svm.problem import EPS, Plane, Problem
 
@@ -87,9 +87,9 @@ def _newton(problem: Problem, label: float, u: Array, v: float) -> Flat:
             continue
         slope = share * (1 - share)
         slope[slope < slight * slope.mean()] = 0.0
-        with np.errstate(over="ignore", divide="ignore"):
-            rows = stiff_rows(problem, np.flatnonzero(slope), scale / (slope * C))
-        du, dv = primal_step(*rows[:2], r_w / scale, r_b / scale)
+        rows = (slope > 0).nonzero()[0]
+        stiffness = slope[rows] * C[rows] / scale
+        du, dv = primal_step(X, rows, stiffness, r_w / scale, r_b / scale)
         move = X @ du + dv
         length = _LONGEST_MOVE / max(float(move @ move / len(X)) ** 0.5, _LONGEST_MOVE)
         du, dv = length * du, length * dv

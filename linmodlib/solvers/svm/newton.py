@@ -18,18 +18,18 @@ import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
 
 from linmodlib._threads import threads_for_triangle
-from linmodlib._types import Array
+from linmodlib._types import Array, Indices
 from linmodlib.solvers.doubled import row_blocks
+from linmodlib.solvers.scaled_rows import scaled_rows
 
 Step = tuple[Array, float, Array]
 Solve = Callable[[Array, float, Array], Step]
 
-_BLOCK_ENTRIES = 2**16  # a block of rows stays in the processor's cache
-
 
 def by_features(X: Array, D: Array) -> Solve:
     """Eliminate dbeta, leaving d + 1 unknowns. It costs n d^2 and needs D > 0."""
-    R = _feature_factor(X, D)
+    rows = np.flatnonzero(np.isfinite(D))
+    R = _feature_factor(X, rows, 1 / D[rows])
 
     def solve(r_w: Array, r_b: float, r_f: Array) -> Step:
         pull = r_f / D
@@ -41,9 +41,11 @@ def by_features(X: Array, D: Array) -> Solve:
     return solve
 
 
-def primal_step(X: Array, D: Array, r_w: Array, r_b: float) -> tuple[Array, float]:
-    """Return dw and db as `by_features` does, for r_f = 0."""
-    return _solve_features(_feature_factor(X, D), -r_w, r_b)
+def primal_step(
+    X: Array, rows: Indices, stiffness: Array, r_w: Array, r_b: float
+) -> tuple[Array, float]:
+    """Return dw and db for r_f = 0, where 1 / D is `stiffness` on some rows, else 0."""
+    return _solve_features(_feature_factor(X, rows, stiffness), -r_w, r_b)
 
 
 def _solve_features(R: Array, for_w: Array, for_b: float) -> tuple[Array, float]:
@@ -116,33 +118,25 @@ def row_space(X: Array, scales: Array) -> tuple[Array, Array, Array]:
     return U[:, order], R, Q[largest_first.argsort()]
 
 
-def _feature_factor(X: Array, D: Array) -> Array:
+def _feature_factor(X: Array, rows: Indices, stiffness: Array) -> Array:
     """Return R with R.T @ R = A.T @ A + diag(1, ..., 1, 0), for A = [X, 1] / D^0.5."""
     d = X.shape[1]
+
+    def blocks() -> Iterator[Array]:
+        for some in row_blocks(max(len(rows), 1), d + 1, fewest=4 * d):
+            yield scaled_rows(X, rows[some], stiffness[some])
+
     try:
-        matrix = reduce(iadd, (block.T @ block for block in _blocks(X, D)))
+        matrix = reduce(iadd, (block.T @ block for block in blocks()))
         matrix.flat[: d * (d + 2) : d + 2] += 1
         return _cholesky(matrix, least_pivot=1e-6)
     except np.linalg.LinAlgError:
         # QR finds the same factor without squaring the condition number.
         R = np.diag(np.append(np.ones(d), 0.0))
         with threads_for_triangle(d + 1):
-            for block in _blocks(X, D):
+            for block in blocks():
                 R = qr(np.vstack([block, R]), mode="r", check_finite=False)[0][: d + 1]
         return R
-
-
-def _blocks(X: Array, D: Array) -> Iterator[Array]:
-    n, d = X.shape
-    size = max(_BLOCK_ENTRIES // (d + 1), 4 * d)
-    buffer = np.empty_like(X, shape=(min(size, n), d + 1))
-    for start in range(0, n, size):
-        rows = slice(start, start + size)
-        root = 1 / np.sqrt(D[rows])
-        block = buffer[: len(root)]
-        np.multiply(X[rows], root[:, None], out=block[:, :d])
-        block[:, d] = root
-        yield block
 
 
 def _cholesky(matrix: Array, least_pivot: float) -> Array:

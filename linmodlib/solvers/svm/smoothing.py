@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from linmodlib._types import Array
-from linmodlib.solvers.svm.active_set import stiff_rows
 from linmodlib.solvers.svm.newton import primal_step
 from linmodlib.solvers.svm.problem import EPS, Plane, Problem
 
@@ -119,7 +118,7 @@ def _follow_corner(
     change[corner] = (1 - ratio) * (problem.y * shortfall / D)[corner]
     r_w, r_b = -change @ problem.X, float(change.sum())
     del change
-    dw, db = primal_step(*stiff_rows(problem, corner, D)[:2], r_w, r_b)
+    dw, db = primal_step(problem.X, corner, 1 / D[corner], r_w, r_b)
     shortfall -= problem.y * (problem.X @ dw + db)
     return dw, db
 
@@ -140,7 +139,7 @@ def _step(
     beta *= problem.y
     r_w, r_b = w - beta @ problem.X, float(beta.sum())
     del beta
-    dw, db = primal_step(*stiff_rows(problem, corner, D)[:2], r_w, r_b)
+    dw, db = primal_step(problem.X, corner, 1 / D[corner], r_w, r_b)
     rise = problem.y * (problem.X @ dw + db)
     room = width / 2 - np.abs(shortfall[corner]).mean() if width else 0.02
     in_corner, settled = len(corner), bool(np.abs(rise[corner]).mean() < room)
