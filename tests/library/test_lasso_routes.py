@@ -1,5 +1,6 @@
 """The routes that the lasso takes only on larger data, against other solvers."""
 
+from fractions import Fraction
 from functools import partial
 
 import numpy as np
@@ -214,3 +215,31 @@ def test_a_start_is_kept_only_if_it_has_every_digit(error):
     fit = solve(X, y, 0.1, start=exact * (1 + error))
     assert fit.w == pytest.approx(exact, rel=1e-11)
     assert error or fit.w.tolist() == exact.tolist()
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_certificate_counts_the_rounding_of_a_huge_intercept(seed, weighted):
+    rng = np.random.default_rng(seed)
+    X = 1e5 + 1e-6 * rng.normal(size=(40, 3))
+    y = (X - 1e5) @ [1e6, -2e6, 3e6] + 1e-4 * rng.normal(size=40)
+    weights, lam = rng.integers(1, 1 + 3**weighted, 40), 1e-16
+    exact = np.vectorize(Fraction, [object])
+    fit, path = (
+        solve(X, y, lam, weights=weights),
+        lasso_path(X, y, [1, lam], weights=weights),
+    )
+    for w, b, certificate in (
+        (fit.w, fit.b, fit.certificate),
+        (path.coefs[1], path.intercepts[1], path.certificates[1]),
+    ):
+        misses = exact(y) - exact(X) @ exact(w) - Fraction(b)
+        shares = exact(weights.astype(float)) / int(weights.sum())
+        objective, error = (
+            float(shares @ misses**2) + lam * np.abs(w).sum(),
+            float(shares @ misses),
+        )
+        assert abs(error) <= np.spacing(abs(b)) / 2
+        assert certificate.objective == pytest.approx(objective, rel=1e-9, abs=0)
+        assert certificate.gap >= 0.999 * error**2 > 1e-6 * objective
+        assert certificate.converged == (error**2 < 1e-12 * np.cov(y, fweights=weights))

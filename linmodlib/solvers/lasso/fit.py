@@ -20,6 +20,7 @@ from linmodlib.certificate import DEFAULT_TOL, Certificate
 from linmodlib.solvers.lasso.compression import compact_problem, from_moments
 from linmodlib.solvers.lasso.descent import Descent
 from linmodlib.solvers.lasso.homotopy import Stretch, homotopy, start_on_path
+from linmodlib.solvers.lasso.intercept import Intercepts
 from linmodlib.solvers.lasso.long_rows import threads_on
 from linmodlib.solvers.lasso.problem import LassoFit, LassoProblem
 from linmodlib.solvers.lasso.working_set import FEW_COLUMNS, WorkingSet
@@ -87,7 +88,11 @@ def solve(
         del columns  # the descent may replace it, to free its memory
         if start is not None:
             descent.start_at(start)
-        return descent.fit(lam)
+        fit = descent.fit(lam)
+    intercepts = Intercepts(X, y, weights, problem, tol)
+    if intercepts.in_doubt(fit.w, fit.certificate.objective):
+        return LassoFit(fit.w, *intercepts.settled(fit.w, fit.b, fit.certificate))
+    return fit
 
 
 def lasso_path(
@@ -127,13 +132,18 @@ def lasso_path(
     dense = partial(without_l1, X, y, weights=weights, fit_intercept=fit_intercept)
     with threads_for(problem.rows.size):
         found = list(stretches(problem, -negated, l1_ratio, dense, tol, max_iter))
-    coefs = [w for stretch in found for w in stretch.coefs]
+    coefs = np.vstack([stretch.coefs for stretch in found])
+    b = np.concatenate([stretch.intercepts for stretch in found])
     certificates = [each for stretch in found for each in stretch.certificates]
+    del found
+    intercepts = Intercepts(X, y, weights, problem, tol)
+    objectives = np.array([each.objective for each in certificates])
+    with threads_for(problem.rows.size):
+        doubtful = intercepts.in_doubt(coefs, objectives) & (negated * l1_ratio < 0)
+    for k in doubtful.nonzero()[0]:
+        b[k], certificates[k] = intercepts.settled(coefs[k], b[k], certificates[k])
     return LassoPath(
-        grid,
-        np.array([coefs[place] for place in places.tolist()]),
-        np.concatenate([stretch.intercepts for stretch in found])[places],
-        [certificates[place] for place in places.tolist()],
+        grid, coefs[places], b[places], [certificates[k] for k in places.tolist()]
     )
 
 
