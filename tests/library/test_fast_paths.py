@@ -16,6 +16,7 @@ from linmodlib import KernelSVM, Lasso, LassoCV, LogisticRegression
 from linmodlib.kernels import RBF
 from linmodlib.solvers.lasso.fit import lasso_path
 from linmodlib.solvers.lasso.folds import condense
+from linmodlib.solvers.least_squares.fit import least_squares
 from linmodlib.solvers.logistic.problem import Problem
 from tests.oracles.logistic import draw, objective
 
@@ -129,3 +130,18 @@ def test_columns_whose_squares_vanish_in_float32():
         LogisticRegression(1e-4).fit(X, y),
     )
     assert tiny.certificate_.objective == pytest.approx(plain.certificate_.objective)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("shape", [(301, 7001), (7001, 301)])
+def test_a_float32_factor_in_shared_blocks_keeps_every_digit(shape, order, monkeypatch):
+    X, y = regression(*shape)
+    X, weights = np.asarray(X, order=order), 1.0 + np.arange(len(y)) % 3
+    fit = least_squares(X, y, 0.1, weights)
+    assert fit.method == "float32 cholesky"
+    monkeypatch.setattr(
+        "linmodlib.solvers.least_squares.fit.solve_iteratively", lambda *_: None
+    )
+    monkeypatch.setattr("linmodlib.solvers.doubled._WORTH_SHARING", np.inf)
+    exact = least_squares(X, y, 0.1, weights)
+    assert_allclose([*fit.w, fit.b], [*exact.w, exact.b], rtol=1e-15)

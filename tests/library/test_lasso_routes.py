@@ -14,6 +14,7 @@ from linmodlib import ElasticNet, Lasso, LassoCV
 from linmodlib.solvers.lasso import descent, working_set
 from linmodlib.solvers.lasso.fit import lam_max, lasso_path, solve
 from linmodlib.solvers.lasso.homotopy import start_on_path
+from linmodlib.solvers.lasso.long_rows import is_long
 from linmodlib.solvers.lasso.problem import LassoProblem
 from tests.oracles.lasso import convex_solution, objective
 
@@ -243,3 +244,17 @@ def test_the_certificate_counts_the_rounding_of_a_huge_intercept(seed, weighted)
         assert certificate.objective == pytest.approx(objective, rel=1e-9, abs=0)
         assert certificate.gap >= 0.999 * error**2 > 1e-6 * objective
         assert certificate.converged == (error**2 < 1e-12 * np.cov(y, fweights=weights))
+
+
+@pytest.mark.parametrize("offset", [0, 100])
+@pytest.mark.parametrize(("used", "lam"), [(10, 0.05), (150, 1e-4)])
+def test_a_long_table_is_read_in_blocks(used, lam, offset):
+    X, y = regression(7001, 150, used)
+    X += offset
+    assert is_long(X) and not is_long(np.asfortranarray(X))
+    fit = Lasso(lam).fit(X, y)
+    expected = ReferenceLasso(lam / 2, tol=1e-12).fit(X, y)
+    assert_allclose(fit.coef_, expected.coef_, atol=1e-8)
+    X[-1, 3] = np.nan
+    with pytest.raises(ValueError, match="column 3, first in row 7000"):
+        Lasso(lam).fit(X, y)

@@ -185,7 +185,7 @@ class LassoProblem:
 
     def fill_gram(self, out: Array) -> Array:
         """Put X^T X in `out`, and return it."""
-        if isinstance(A := self.rows, Design):
+        if isinstance(A := self.rows, Design) or is_long(A):
             return gram_matrix(lambda rows: A[rows, :], A.shape, out=out)
         return np.matmul(A.T, A, out=out)
 

@@ -20,7 +20,7 @@ from linmodlib.solvers.least_squares.problem import Problem
 # With a shorter side than these, the extra passes over X cost more than is saved.
 _SHORTEST_IN_CACHE, _SHORTEST = 300, 700
 _ALL = slice(None)
-_WORTH_SHARING = 2**20  # entries
+_WORTH_SHARING = 2**21  # entries
 _WORST_CONDITION = 3e6  # as bounded by the trace, which is seldom nearly reached
 _LEAST_LAM, _LARGEST_LAM = 1e-20, 1e20  # well within the range of float32
 

@@ -34,7 +34,7 @@ _PART_SCORES = 2**15  # which stay in the processor's cache
 _COLUMNS_PER_SCORE = 10  # with fewer, arrays of scores add much to the memory of X
 _WORTH_PARTS = 2**19  # entries of X
 _PASS_WORK = 2**23  # entries, or their like in exponentials, for a pair of threads
-_TALL = 16  # rows for each column
+_SLIM = 256  # columns; BLAS shares out longer rows well
 _SHARES = 8  # of the parts, each of which one thread adds up
 _SMALL = 2**15  # entries of X, for which a copy with a column of ones saves calls
 
@@ -85,12 +85,12 @@ class Problem:
     def parts(self) -> list[Problem]:
         """Return blocks of rows with no penalty, for threads to share.
 
-        That is if the scores are too many to hold, or X is large and tall.
+        That is if the scores are too many to hold, or X is large and slim.
         """
         (n, d), k = self.X.shape, self.shape[0]
         many_scores = k * n > 2 * _PART_SCORES and d < _COLUMNS_PER_SCORE * k
-        tall = n * d >= _WORTH_PARTS and n >= _TALL * d and self.X.flags.c_contiguous
-        if not (many_scores or tall):
+        slim = n * d >= _WORTH_PARTS and d <= _SLIM and not self.X.flags.f_contiguous
+        if not (many_scores or slim):
             return []
         count = 2 * -(-n // max(2 * (_PART_SCORES // k), 4))  # even, to share evenly
         rest = self.n_classes, 0.0, self.fit_intercept
