@@ -22,7 +22,8 @@ def two_classes(y: Array, f: Array, losses: Array, slopes: Array) -> None:
     for start in range(0, len(f), _RUN):
         first, rows = np.uint64(start), range(np.uint64(min(_RUN, len(f) - start)))
         for i in rows:
-            odds[i], powers[i] = split_exponent(-abs(np.float64(f[first + i])))
+            margin = y[first + i] * f[first + i]
+            odds[i], powers[i] = split_exponent(-abs(np.float64(margin)))
         for i in rows:
             odds[i] = small_exp(odds[i]) * powers[i]
         for i in rows:

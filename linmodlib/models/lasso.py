@@ -23,8 +23,8 @@ from linmodlib.solvers.lasso.validation import held_out_errors
 from linmodlib.solvers.ridge_path import check_lams
 
 _ADVICE = (
-    "Raise max_iter or lam, centre columns that lie far from zero, or drop those that "
-    "nearly repeat others."
+    "Raise max_iter or lam, centre a column or y that lies far from zero, or drop "
+    "columns that nearly repeat others."
 )
 _DEFAULT_FOLDS = 5
 _THREADED_SIZES = 2**16, 2**20

@@ -116,18 +116,16 @@ def best_intercept(
     # Each term is zero on one side of its kink. To the left of the kink a "falling"
     # term decreases with b; to the right of it a rising term increases.
     kinks, falls = y - scores, y > 0
+    weights = np.ones(len(y)) if weights is None else weights
     if isinstance(loss, EpsilonInsensitive):
         kinks = np.concatenate([kinks - loss.epsilon, kinks + loss.epsilon])
-        falls = np.arange(len(kinks)) < len(y)
-    if weights is None or not np.count_nonzero(weights != weights[0]):
-        # Every kink then raises the slope by as much, so b is a quantile of them.
-        count = np.count_nonzero(falls)
-        if 0 < count < len(kinks) and not isinstance(loss, SquaredHinge):
-            kinks.sort()
-            return float(kinks[count - 1] + kinks[count]) / 2
-        weights = np.ones(len(y))
+        falls, weights = np.arange(len(kinks)) < len(y), np.concatenate([weights] * 2)
+    count, equal = np.count_nonzero(falls), not np.count_nonzero(weights != weights[0])
+    if equal and 0 < count < len(kinks) and not isinstance(loss, SquaredHinge):
+        kinks.sort()  # each raises the slope by as much, so b is a quantile of them
+        return float(kinks[count - 1] + kinks[count]) / 2
     order = kinks.argsort()
-    kinks, weights = kinks[order], weights.take(order, mode="wrap")
+    kinks, weights = kinks[order], weights[order]
     falling = weights * falls[order]
     # The weight of each kind that is active between kinks k and k + 1. Two separate
     # sums of positive terms stay accurate however unequal the weights are.

@@ -211,3 +211,15 @@ def test_rows_are_drawn_in_proportion_to_their_importance():
     rows, stands_for = draw_rows(importance.copy(), marks)
     assert rows.tolist() == [1, 4, 5]
     assert_allclose(stands_for, importance[rows])
+
+
+def test_quasi_newton_steps_add_no_shift_common_to_the_classes():
+    rng = np.random.default_rng(4)
+    X, y = rng.normal(size=(6000, 40)), np.repeat([0, 1, 2, 0], [1, 29, 1, 5969])
+    X[1:, 0] += 1e7
+    X[0, 0], weights = 0, 10 ** rng.uniform(-10, 0, 6000)
+    problem = Problem(X, y, weights / weights.sum(), 3, 1e-6, False)
+    draft = problem.draft()
+    for proposal in islice(quasi_newton_steps(problem, draft.start, draft), 60):
+        step = proposal.step
+        assert (np.abs(step.sum(axis=0)) <= 1e-14 * np.abs(step).max(axis=0)).all()

@@ -48,7 +48,8 @@ def quasi_newton_steps(
         now = np.array([point.theta, gradient, rough.apply(gradient)]).reshape(3, -1)
         if last is not None:
             memory.add(now - last)
-        step = -memory.amend(now[1], now[2]).reshape(gradient.shape)
+        # Amending magnifies rounding, and no later step would undo a common shift.
+        step = problem.balanced(-memory.amend(now[1], now[2]).reshape(gradient.shape))
         proposal, last = Proposal(point, gradient, step), now
         promises.append(proposal.promise)
         yield proposal
