@@ -102,7 +102,9 @@ def test_logistic_scores_taken_in_parts(n, d, n_classes, lam):
     assert -1e-12 < value - objective(best, X, y, weights) <= model.certificate_.gap
 
 
-@pytest.mark.parametrize(("n", "d", "n_classes"), [(200_000, 5, 2), (20_000, 50, 50)])
+@pytest.mark.parametrize(
+    ("n", "d", "n_classes"), [(200_000, 5, 2), (20_000, 50, 50), (100_000, 10, 40)]
+)
 def test_logistic_memory_is_within_twice_the_data(n, d, n_classes):
     X, y = draw(0, n, d, n_classes, signal=2)
     tracemalloc.start()

@@ -223,3 +223,13 @@ def test_quasi_newton_steps_add_no_shift_common_to_the_classes():
     for proposal in islice(quasi_newton_steps(problem, draft.start, draft), 60):
         step = proposal.step
         assert (np.abs(step.sum(axis=0)) <= 1e-14 * np.abs(step).max(axis=0)).all()
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_residuals_by_class_keep_their_digits_without_being_held(fit_intercept):
+    X, y = draw(2, 9000, 3, 12)
+    theta = 8 * np.random.default_rng(2).normal(size=(12, 3 + fit_intercept))
+    point = Problem(X, y, np.full(9000, 1 / 9000), 12, 0.0, fit_intercept).at(theta)
+    found = np.array(list(map(point.by_class(), range(12))))
+    assert "residuals" not in vars(point)
+    assert_allclose(found, point.residuals, rtol=1e-12)

@@ -97,10 +97,11 @@ def sampled_blocks(problem: Problem, point: Point, n_rows: int, rough: bool) -> 
     """
     # The jitter keeps the draws from following any period in the rows.
     marks = (np.arange(n_rows) + np.random.default_rng(0).random(n_rows)) / n_rows
+    residuals = point.by_class()
 
-    def factor(residuals: Array) -> Cholesky:
-        sample, stands_for = None, curvature_of(residuals) * problem.weights
-        if n_rows < len(residuals):
+    def factor(k: int) -> Cholesky:
+        sample, stands_for = None, curvature_of(residuals(k)) * problem.weights
+        if n_rows < len(problem.y):
             sample, stands_for = draw(stands_for, marks)
         block, ridge = None, _DRAFT_RIDGE
         if rough and point.is_draft:
@@ -110,7 +111,7 @@ def sampled_blocks(problem: Problem, point: Point, n_rows: int, rough: bool) -> 
             block, ridge = problem.gram(stands_for, sample), _RIDGE
         return Cholesky(block + problem.penalty_hessian, ridge)
 
-    factors = in_parallel(factor, list(point.residuals), "Curvature")
+    factors = in_parallel(factor, range(len(point.theta)), "Curvature")
 
     def inverse(gradient: Array) -> Array:
         return np.array([f.solve(g) for f, g in zip(factors, gradient, strict=True)])

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from linmodlib._threads import dot
 from linmodlib._types import Array
+from linmodlib.losses import Softmax
 
 if TYPE_CHECKING:
     from linmodlib.solvers.logistic.problem import Problem
@@ -58,6 +60,32 @@ class Point:
     def curvature(self) -> Array:
         """Return p (1 - p), the loss's second derivative in each score."""
         return curvature_of(self.residuals)
+
+    def by_class(self) -> Callable[[int], Array]:
+        """Return a function that gives one row of the residuals.
+
+        If they would rival X in size, each is worked out from its own scores.
+        """
+        problem, (k, width) = self.problem, self.theta.shape
+        if k < max(width, 2) or "residuals" in vars(self):
+            return self.residuals.__getitem__
+        X, d = problem.X, problem.X.shape[1]
+        # A row's own residual is kept, since p - 1 would lose its digits.
+        log_totals, own = np.empty((2, len(X)), X.dtype)
+
+        def fill(part: Problem, rows: slice) -> Terms:
+            scores, places = part.scores(self.theta), (part.y, np.arange(len(part.y)))
+            losses, slopes = Softmax().value_and_gradient(part.y, scores.T)
+            log_totals[rows], own[rows] = losses + scores[places], slopes.T[places]
+            return ()
+
+        def of_class(label: int) -> Array:
+            theta = self.theta[label].astype(X.dtype)
+            logs = dot(X, theta[:d]) + (theta[d:].sum() - log_totals)
+            return np.where(problem.y == label, own, np.exp(np.minimum(logs, 0)))
+
+        problem.sum_over_parts(fill)
+        return of_class
 
     def sum_by_part(self, work: Callable[[Point], Terms]) -> Terms:
         """Add up what `work` returns for the point on each part.

@@ -329,6 +329,7 @@ class _Part(Problem):
     parts: ClassVar[list[Problem]] = []
     _small_design = None
     signs = property(Problem.signs.func)  # type: ignore[attr-defined]  # not kept
+    one_hot = property(Problem.one_hot.func)  # type: ignore[attr-defined]
 
 
 def _total(each: Iterable[Terms]) -> Terms:
