@@ -10,7 +10,7 @@ import numpy as np
 from linmodlib._cholesky import cholesky_in_place
 from linmodlib._progress import progress
 from linmodlib._submatrix import submatrix
-from linmodlib._threads import in_parallel
+from linmodlib._threads import even_parts, in_parallel
 from linmodlib._types import Array, Indices
 from linmodlib.kernels import Columns
 
@@ -249,8 +249,7 @@ def typical_diagonal(K: Array) -> float:
 
 def _slices(length: int, most: int) -> list[slice]:
     """Cut a range into the fewest pieces of at most this size, all about equal."""
-    step = ceil(length / ceil(length / most)) if length else 1
-    return [slice(start, start + step) for start in range(0, length, step)]
+    return even_parts(length, ceil(length / most)) if length else []
 
 
 def _require_symmetric(K: Array) -> None:

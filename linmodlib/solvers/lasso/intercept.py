@@ -4,12 +4,12 @@ The objective exceeds the centred one by the square of b's error. That matters o
 where large coefficients meet a large offset.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from linmodlib._types import Array
-from linmodlib.certificate import Certificate, allowed_gap
+from linmodlib.certificate import Certificate, certify
 from linmodlib.solvers.doubled import EPS, residuals, two_sum
 from linmodlib.solvers.lasso.problem import LassoProblem
 
@@ -40,5 +40,5 @@ class Intercepts:
         weights = None if self.weights is None else self.weights / np.max(self.weights)
         best, error = map(float, two_sum(b, np.average(misses, weights=weights)))
         objective, gap = centred.objective + error**2, centred.gap + error**2
-        converged = gap <= allowed_gap(objective, self.problem.baseline, self.tol)
-        return best, replace(centred, objective=objective, gap=gap, converged=converged)
+        baseline = self.problem.baseline
+        return best, certify(objective, gap, baseline, centred.n_iter, self.tol)

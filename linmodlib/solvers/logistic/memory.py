@@ -4,6 +4,7 @@ import numpy as np
 
 from linmodlib._compiled import ANY_ORDER, VECTOR_OUT, compiled
 from linmodlib._types import Array
+from linmodlib.solvers.vector_loops import add_multiple, inner
 
 _MEMORY = 12
 
@@ -34,17 +35,9 @@ class Memory:
         return result
 
 
-@compiled(fastmath=ANY_ORDER)
-def _dot(a: Array, b: Array) -> float:
-    total = 0.0
-    for j in range(len(a)):
-        total += a[j] * b[j]
-    return total
-
-
 @compiled(
     *("float64[:, :, ::1]", VECTOR_OUT, "intp", VECTOR_OUT, VECTOR_OUT),
-    calls=[_dot],
+    calls=[add_multiple, inner],
     fastmath=ANY_ORDER,
     error_model="numpy",
 )
@@ -55,18 +48,16 @@ def _two_loops(
     oldest, shares = max(count - _MEMORY, 0), np.empty(_MEMORY)
     for step in range(count - 1, oldest - 1, -1):
         k = step % _MEMORY
-        shares[k] = share = _dot(triples[k, 0], gradient) / products[k]
-        for j in range(len(result)):
-            gradient[j] -= share * triples[k, 1, j]
-            result[j] -= share * triples[k, 2, j]
+        shares[k] = share = inner(triples[k, 0], gradient) / products[k]
+        add_multiple(gradient, -share, triples[k, 1])
+        add_multiple(result, -share, triples[k, 2])
     k = (count - 1) % _MEMORY
-    rough_product = _dot(triples[k, 1], triples[k, 2])
+    rough_product = inner(triples[k, 1], triples[k, 2])
     if rough_product > 0:
         scale = products[k] / rough_product
         for j in range(len(result)):
             result[j] *= scale
     for step in range(oldest, count):
         k = step % _MEMORY
-        share = shares[k] - _dot(triples[k, 1], result) / products[k]
-        for j in range(len(result)):
-            result[j] += share * triples[k, 0, j]
+        share = shares[k] - inner(triples[k, 1], result) / products[k]
+        add_multiple(result, share, triples[k, 0])

@@ -200,13 +200,10 @@ class Problem:
         padded[:width] = theta[0]
 
         def of_rows(rows: slice) -> Terms:
-            data, part = (
-                (self.X[rows], self.y[rows], self.weights[rows]),
-                np.zeros(d + 1),
-            )
-            return add_loss_gradient(*data, padded, slopes[rows], part), part[
-                None, :width
-            ]
+            data = self.X[rows], self.y[rows], self.weights[rows]
+            gradient = np.zeros(d + 1)
+            loss = add_loss_gradient(*data, padded, slopes[rows], gradient)
+            return loss, gradient[None, :width]
 
         shares = even_parts(n, 2 * -(-n * (d + 40) // _PASS_WORK))
         return _total(in_parallel(of_rows, shares, "Log loss"))
@@ -276,7 +273,7 @@ class Problem:
                 else sample[some]
             )
             block = scaled_rows(self.X, rows, factors[some])
-            gram += np.dot(block.T, block)
+            gram += dot(block.T, block)
         return gram[:width, :width]
 
     @cached_property

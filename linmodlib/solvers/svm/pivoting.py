@@ -19,6 +19,7 @@ from linmodlib.solvers.cholesky_updates import backward, forward, join, leave
 from linmodlib.solvers.svm.active_set import Answer
 from linmodlib.solvers.svm.newton import by_features
 from linmodlib.solvers.svm.problem import Problem
+from linmodlib.solvers.vector_loops import add_multiple, inner
 
 _MOST_ROUNDS = 20
 _LEEWAY = 1e-9
@@ -60,18 +61,6 @@ def pivot(
     return answer if steps < most else None, -(-steps // (d + 5))
 
 
-def _dot(u: Array, v: Array) -> float:
-    total = 0.0
-    for j in range(len(u)):
-        total += u[j] * v[j]
-    return total
-
-
-def _add(total: Array, factor: float, v: Array) -> None:
-    for j in range(len(total)):
-        total[j] += factor * v[j]
-
-
 def _aim(
     Z: Array, R: Array, held: Indices, descent: Array, a: Array, step: Array
 ) -> None:
@@ -82,18 +71,18 @@ def _aim(
     size, last = len(held), len(step) - 1
     own, along_b = np.empty(size), np.empty(size)
     for i in range(size):
-        own[i], along_b[i] = -_dot(Z[held[i]], descent), Z[held[i], last]
+        own[i], along_b[i] = -inner(Z[held[i]], descent), Z[held[i], last]
     forward(R, own)
     forward(R, along_b)
     # b has no penalty, so its step is whatever makes the multipliers balance.
-    rise = (descent[last] + _dot(along_b, own)) / _dot(along_b, along_b)
-    _add(own, -rise, along_b)
+    rise = (descent[last] + inner(along_b, own)) / inner(along_b, along_b)
+    add_multiple(own, -rise, along_b)
     backward(R, own)
     for j in range(len(step)):
         step[j] = descent[j]
     for i in range(size):
         a[held[i]] = own[i]
-        _add(step, own[i], Z[held[i]])
+        add_multiple(step, own[i], Z[held[i]])
     step[last] = rise
 
 
@@ -111,11 +100,11 @@ def _search(
     `place` is 1 inside the margin, 0 on it and -1 beyond it, and `pull` sums C z over
     those inside. Both are kept up to date, as are the shortfalls.
     """
-    n, curvature = len(Z), _dot(step[:-1], step[:-1])
+    n, curvature = len(Z), inner(step[:-1], step[:-1])
     rise, ahead, rows = np.empty(n), np.empty(n), np.empty(n, np.intp)
     length, count = -slope / curvature if curvature > 0 else np.inf, 0
     for i in range(n):
-        rise[i] = _dot(Z[i], step) * (place[i] != 0)
+        rise[i] = inner(Z[i], step) * (place[i] != 0)
         ahead[count], rows[count] = max(shortfall[i] / rise[i], 0.0), i
         count += (place[i] * rise[i] > 0) & (ahead[count] < length)
     stop = -1
@@ -133,15 +122,15 @@ def _search(
         elif curvature > 0:
             length = -slope / curvature
         if stop < 0 or place[i] > 0:
-            _add(pull, -place[i] * C[i], Z[i])
+            add_multiple(pull, -place[i] * C[i], Z[i])
         place[i] = -place[i] if stop < 0 else 0.0
-    _add(shortfall, -length, rise)
+    add_multiple(shortfall, -length, rise)
     return length, stop
 
 
 @compiled(
     *(MATRIX_OUT, *[VECTOR_OUT] * 5, "intp[::1]", MATRIX_OUT, VECTOR_OUT, "intp"),
-    calls=[_dot, _add, _aim, _search, forward, backward, join, leave],
+    calls=[inner, add_multiple, _aim, _search, forward, backward, join, leave],
     fastmath=ANY_ORDER,
     error_model="numpy",
 )
@@ -182,21 +171,21 @@ def _walk(
                 return taken
             i = held[worst]
             place[i], shortfall[i] = 1.0 if a[i] > 0 else -1.0, 0.0
-            _add(pull, C[i] * (place[i] > 0), Z[i])
+            add_multiple(pull, C[i] * (place[i] > 0), Z[i])
             leave(R, held[:size], worst)
             size, arrived = size - 1, False
             continue
-        slope = -_dot(step[:-1], step[:-1]) if size else -_dot(step, step)
+        slope = -inner(step[:-1], step[:-1]) if size else -inner(step, step)
         if size == width or slope == 0:
             arrived = True
             continue
         length, stop = _search(Z, C, place, shortfall, pull, step, slope)
-        _add(theta, length, step)
+        add_multiple(theta, length, step)
         arrived = stop < 0 and length == 1
         if stop >= 0:
             for k in range(size):
-                products[held[k]] = _dot(Z[held[k]], Z[stop])
-            if not join(R, held[:size], products, _dot(Z[stop], Z[stop])):
+                products[held[k]] = inner(Z[held[k]], Z[stop])
+            if not join(R, held[:size], products, inner(Z[stop], Z[stop])):
                 break
             held[size], size = stop, size + 1
     return most_steps
