@@ -14,6 +14,9 @@ MATRIX_OUT, VECTOR_OUT = "float64[:, ::1]", "float64[::1]"
 # As `fastmath`, this lets a sum be taken several terms at a time.
 ANY_ORDER = {"reassoc", "contract"}
 
+# No loop is called from C, and an entry point for that takes time to compile.
+_LEAN: dict[str, Any] = {"no_cfunc_wrapper": True}
+
 # Each compiled loop's source, the functions it calls, and its options.
 _LOOPS: dict[Any, tuple[Any, Iterable[Any], dict[str, Any]]] = {}
 
@@ -27,6 +30,8 @@ def compiled[**P, R](
     each kind of array that it meets. `calls` lists the functions that it calls.
     Compiled code does not see Ctrl-C, so a loop should do a bounded amount of work.
     """
+
+    numba_options |= _LEAN
 
     def decorate(loop: Callable[P, R]) -> Callable[P, R]:
         @cache
@@ -53,7 +58,7 @@ def compiled[**P, R](
 def _allow_in_compiled_code(function: Callable[..., Any]) -> None:
     from numba.extending import overload
 
-    source, calls, options = _LOOPS.get(function, (function, (), {}))
+    source, calls, options = _LOOPS.get(function, (function, (), _LEAN))
     for inner in calls:
         _allow_in_compiled_code(inner)
     overload(function, jit_options=options, strict=False)(lambda *_: source)
